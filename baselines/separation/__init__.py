@@ -1,0 +1,1 @@
+"""Direct/global separation methods."""

@@ -1,0 +1,1 @@
+"""Tasks, protocols, suites and results."""

@@ -1,0 +1,1 @@
+"""The HDF5 format, content images and generation."""

@@ -1,0 +1,1 @@
+"""Setups, devices, light transport and the rig that joins them."""

@@ -1,0 +1,1 @@
+"""Blender, run in a process of its own: Cycles renders and `.blend` files."""

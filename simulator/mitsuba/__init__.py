@@ -1,0 +1,1 @@
+"""Mitsuba: choosing its variant, and rendering a setup one frame at a time."""

@@ -1,0 +1,5 @@
+"""A setup: a projector, a camera, some objects and the ambient light, as frozen data."""
+
+from procam.simulator.setup.model import Setup
+
+__all__ = ["Setup"]

@@ -1,0 +1,102 @@
+"""Descriptions of the objects in a setup. Sheets face +z and are centred on ``position_m``."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from procam.descriptions import Description, FilePath
+from procam.simulator.setup.materials import Material
+from procam.simulator.setup.values import NonNegative, Positive, Seed, Vector
+
+
+class Placed(Description):
+    position_m: Vector = (0.0, 0.0, 0.0)
+    rotation_deg: Vector = (0.0, 0.0, 0.0)
+    """About the world's x, then y, then z."""
+    material: Material = Material()
+
+
+class Rectangle(Placed):
+    shape: Literal["rectangle"] = "rectangle"
+    size_m: tuple[Positive, Positive]
+
+
+class Relief(Placed):
+    """A sheet that rises and falls by about ``depth_m``, ``folds`` times across its width."""
+
+    shape: Literal["waves", "cloth", "crumpled"]
+    size_m: tuple[Positive, Positive]
+    depth_m: NonNegative
+    folds: float = Field(4.0, gt=0, le=32)
+    seed: Seed = 0
+
+
+class Corner(Placed):
+    """Two walls, each of ``size_m``, that meet along y and open toward +z."""
+
+    shape: Literal["corner"] = "corner"
+    size_m: tuple[Positive, Positive]
+    angle_deg: float = Field(90.0, gt=0, lt=360)
+
+
+class Cap(Placed):
+    """Part of a sphere with its rim in z = 0. A dome bulges toward +z, a bowl away from it."""
+
+    shape: Literal["dome", "bowl"]
+    radius_m: Positive
+    """Of the rim."""
+    depth_m: Positive
+
+
+class Sphere(Placed):
+    shape: Literal["sphere"] = "sphere"
+    radius_m: Positive
+
+
+class Cylinder(Placed):
+    """Closed, with its axis along y."""
+
+    shape: Literal["cylinder"] = "cylinder"
+    radius_m: Positive
+    height_m: Positive
+
+
+class Box(Placed):
+    shape: Literal["box"] = "box"
+    size_m: tuple[Positive, Positive, Positive]
+
+
+class BoxStack(Placed):
+    """Piles of boxes that fill ``size_m``. A printed material is reseeded for each box."""
+
+    shape: Literal["box_stack"] = "box_stack"
+    size_m: tuple[Positive, Positive, Positive]
+    piles: int = Field(3, ge=1, le=12)
+    seed: Seed = 0
+
+
+class StillLife(Placed):
+    """Household things at their true size, on a table top at y = 0, before a backdrop.
+
+    ``material`` covers the table and the backdrop; the things bring their own.
+    """
+
+    shape: Literal["still_life"] = "still_life"
+    size_m: tuple[Positive, Positive] = (0.3, 0.18)
+    """The width and depth of the area in which the things stand."""
+    things: int = Field(6, ge=1, le=40)
+    seed: Seed = 0
+
+
+class Mesh(Placed):
+    """An OBJ, PLY, STL or glTF file, in metres once multiplied by ``scale``."""
+
+    shape: Literal["mesh"] = "mesh"
+    path: FilePath
+    scale: Positive = 1.0
+
+
+SceneObject = Annotated[
+    Rectangle | Relief | Corner | Cap | Sphere | Cylinder | Box | BoxStack | StillLife | Mesh,
+    Field(discriminator="shape"),
+]

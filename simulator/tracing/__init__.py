@@ -1,0 +1,1 @@
+"""Tracing a setup once into a transport operator. Import after `runtime.activate()`."""

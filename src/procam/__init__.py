@@ -1,0 +1,24 @@
+"""A differentiable projector-camera simulator and benchmark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from procam.errors import ProcamError
+
+if TYPE_CHECKING:
+    from procam import metrics
+    from procam.simulator.rig import Rig
+    from procam.simulator.setup import Setup
+
+__all__ = ["ProcamError", "Rig", "Setup", "metrics"]
+
+_HOMES = {"Rig": "procam.simulator.rig", "Setup": "procam.simulator.setup"}
+
+
+def __getattr__(name: str) -> Any:
+    # Resolved on first use, so that `import procam` loads neither torch nor a renderer.
+    if name == "metrics":
+        return import_module("procam.metrics")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'procam' has no attribute {name!r}")
