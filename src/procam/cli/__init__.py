@@ -1,1 +1,42 @@
-"""The `procam` command."""
+"""The `procam` command. Each subcommand imports what is slow to load only when it runs."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from procam.cli.terminal import one_line_failures
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with one_line_failures():
+            return super().invoke(ctx)
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"procam {version('procam')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A differentiable projector-camera simulator and benchmark."""
+
+
+# One line per command, in the order that `--help` lists them: app.command()(module.function)
+
+
+def main() -> None:
+    app(prog_name="procam")
