@@ -78,7 +78,7 @@ class BoxStack(Placed):
 class StillLife(Placed):
     """Household things at their true size, on a table top at y = 0, before a backdrop.
 
-    ``material`` covers the table and the backdrop; the things bring their own.
+    ``material`` covers the table; the things bring their own.
     """
 
     shape: Literal["still_life"] = "still_life"
@@ -86,6 +86,8 @@ class StillLife(Placed):
     """The width and depth of the area in which the things stand."""
     things: int = Field(6, ge=1, le=40)
     seed: Seed = 0
+    backdrop: Material | None = None
+    """Of the curtain behind the table; by default ``material``."""
 
 
 class Mesh(Placed):
@@ -94,6 +96,8 @@ class Mesh(Placed):
     shape: Literal["mesh"] = "mesh"
     path: FilePath
     scale: Positive = 1.0
+    crease_deg: float = Field(45.0, ge=0, le=180)
+    """Edges that bend by more are shaded sharp, the rest smooth."""
 
 
 SceneObject = Annotated[

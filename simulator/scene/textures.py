@@ -1,0 +1,52 @@
+"""Image files as linear albedo."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from procam.colour import srgb_to_linear
+from procam.errors import ProcamError
+
+MAX_TEXELS = 9000 * 9000
+
+
+def read_texture(path: Path) -> NDArray[np.float32]:
+    """``(H, W, 3)``, upright. Integer samples are sRGB; what is transparent is white."""
+    try:
+        with Image.open(path) as image:
+            return linear_texture(image, path)
+    except FileNotFoundError:
+        raise ProcamError(f"{path}: no such file; restore it or name another texture") from None
+    except Image.DecompressionBombError:
+        raise _too_large(path) from None
+    except (OSError, ValueError, SyntaxError):
+        raise ProcamError(f"{path}: not a readable image; save it as PNG, JPEG or TIFF") from None
+
+
+def linear_texture(image: Image.Image, source: Path) -> NDArray[np.float32]:
+    if image.width * image.height > MAX_TEXELS:
+        raise _too_large(source)
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "F":
+        gray = np.nan_to_num(np.asarray(image)).clip(0, 1)
+    elif image.mode.startswith("I"):
+        gray = decoded(np.asarray(image).clip(0, 65535), 65535)
+    else:
+        texels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+        colour = decoded(texels[..., :3])
+        if image.has_transparency_data:
+            colour += (1 - colour) * (1 - texels[..., 3:] / np.float32(255))
+        return colour
+    return np.repeat(gray[..., None], 3, axis=2)
+
+
+def decoded(codes: NDArray[np.integer], white: int = 255) -> NDArray[np.float32]:
+    """Integer sRGB codes as linear values."""
+    return srgb_to_linear(torch.arange(white + 1) / white).numpy().clip(0, 1)[codes]
+
+
+def _too_large(path: Path) -> ProcamError:
+    return ProcamError(f"{path}: a texture over {MAX_TEXELS:,} pixels; scale it down")
