@@ -32,7 +32,7 @@ class ProjectorModel(nn.Module):
             images: ``(B, 3, H, W)``, or ``(B, 1, H, W)`` for gray; floats, which are clipped to
                 0..1, or uint8. Any other size than the panel's is stretched to fill it.
         """
-        _check(images)
+        self.check(images)
         images = images.to(self.black_level.device).expand(-1, 3, -1, -1)
         if images.dtype == torch.uint8 and images.shape[-2:] == self.shape:
             light = self._look_up(images)
@@ -41,6 +41,22 @@ class ProjectorModel(nn.Module):
         if matters(self.colour_mixing, torch.eye(3, device=light.device)):
             light = (self.colour_mixing @ light.flatten(2)).unflatten(2, self.shape)
         return self.vignetting(light)
+
+    @staticmethod
+    def check(images: Tensor) -> None:
+        """Refuse what ``forward`` cannot show."""
+        if not isinstance(images, Tensor):
+            raise ProcamError(
+                f"images: expected a torch tensor, got {type(images).__name__}; "
+                "only rig.capture takes NumPy arrays"
+            )
+        if images.ndim != 4 or images.shape[1] not in (1, 3) or 0 in images.shape:
+            raise ProcamError(
+                f"images: expected the shape (B, 3, H, W), got {tuple(images.shape)}; "
+                "put the batch first and the channels second"
+            )
+        if not images.is_floating_point() and images.dtype != torch.uint8:
+            raise ProcamError(f"images: expected floats in 0..1 or uint8, got {images.dtype}")
 
     def flat(self, code: float) -> Tensor:
         """An image ``(1, 3, Hp, Wp)`` of one gray."""
@@ -65,18 +81,3 @@ class ProjectorModel(nn.Module):
         table = self._panel(every_code.expand(1, 3, 1, -1))[:, :, 0]
         entries = codes.to(torch.int64, memory_format=torch.contiguous_format).flatten(2)
         return table.expand(len(codes), -1, -1).gather(2, entries).unflatten(2, self.shape)
-
-
-def _check(images: Tensor) -> None:
-    if not isinstance(images, Tensor):
-        raise ProcamError(
-            f"images: expected a torch tensor, got {type(images).__name__}; "
-            "only rig.capture takes NumPy arrays"
-        )
-    if images.ndim != 4 or images.shape[1] not in (1, 3) or 0 in images.shape:
-        raise ProcamError(
-            f"images: expected the shape (B, 3, H, W), got {tuple(images.shape)}; "
-            "put the batch first and the channels second"
-        )
-    if not images.is_floating_point() and images.dtype != torch.uint8:
-        raise ProcamError(f"images: expected floats in 0..1 or uint8, got {images.dtype}")

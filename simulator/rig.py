@@ -1,0 +1,219 @@
+"""A projector, a scene and a camera as one torch module."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, overload
+
+import h5py
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from procam.compute import torch_device
+from procam.errors import ProcamError
+from procam.progress import Progress, silent
+from procam.seeds import derive_seed
+from procam.simulator import storage
+from procam.simulator.camera import CameraModel
+from procam.simulator.frames import frame_dtype, to_array
+from procam.simulator.geometry import Geometry
+from procam.simulator.light import Layers, Renderer
+from procam.simulator.projector import ProjectorModel
+from procam.simulator.renderers import start_renderer
+from procam.simulator.setup import Setup
+from procam.simulator.tracing.settings import TraceSettings
+from procam.simulator.transport import Transport
+
+RENDER_PIXELS = 2**21
+"""Pixels per call to the renderer: enough frames to share the cost of reading the operator."""
+CACHE_PIXELS = 2**17
+"""Pixels per call to a device model on a CPU: few enough to stay in its cache."""
+
+
+class Rig(nn.Module):
+    """image → projector → light transport → camera → picture.
+
+    Images are ``(B, 3, H, W)``: floats in 0..1, or uint8. Gradients reach the image, and those
+    parameters of ``projector`` and ``camera`` on which ``requires_grad_()`` has been called.
+    """
+
+    def __init__(self, setup: Setup, transport: Transport, geometry: Geometry) -> None:
+        """A rig before any automatic exposure. Users call ``trace`` or ``load``."""
+        super().__init__()
+        self.setup = setup
+        self.geometry = geometry
+        self.projector = ProjectorModel(setup.projector)
+        self.transport = transport
+        self.camera = CameraModel(setup.camera)
+        self.trace_error: Layers | None = None
+        """One draw of the trace's Monte Carlo error under full white, in radiance. Not saved."""
+        self._per_frame: Renderer | None = None
+
+    @classmethod
+    def trace(
+        cls,
+        setup: Setup,
+        seed: int = 0,
+        settings: TraceSettings | None = None,
+        device: str | torch.device | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Trace a setup and find its exposure. The rig is on the CPU unless ``device`` is given."""
+        from procam.simulator.tracing.trace import trace
+
+        place = torch_device(device or "cpu")
+        traced = trace(setup, settings or TraceSettings(), seed, progress)
+        rig = cls(setup, traced.transport, traced.geometry).to(place)
+        rig.trace_error = traced.noise
+        if setup.camera.exposure == "auto":
+            rig.camera.meter(rig.radiance(rig.projector.flat(1.0)), rig.geometry.lit)
+        return rig
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], device: str | torch.device | None = None) -> Self:
+        """Read a saved rig or a dataset's ``setups/NAME.h5``. It needs no renderer or assets."""
+        place = torch_device(device or "cpu")
+        with storage.reading(Path(path)) as file:
+            setup = storage.read_setup(file)
+            transport = Transport.from_arrays(storage.read_arrays(file["transport"]))
+            rig = cls(setup, transport, storage.read_geometry(file))
+            for name, model in rig._devices().items():
+                arrays = storage.read_arrays(file[name])
+                model.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
+        return rig.to(place)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one HDF5 file, with the device parameters as they are now.
+
+        It replaces a rig saved earlier, but no other file.
+        """
+        path = Path(path)
+        if path.exists() and path.stat().st_size and not _is_saved_rig(path):
+            raise ProcamError(f"{path}: exists and is not a saved rig; choose another name")
+        with storage.creating(path, "rig") as file:
+            self.write(file)
+
+    def write(self, file: h5py.File) -> None:
+        """Add what ``load`` reads to an open file."""
+        storage.write_setup(file, self.setup)
+        storage.write_geometry(file, self.geometry)
+        storage.write_arrays(file.create_group("transport"), self.transport.arrays())
+        for name, model in self._devices().items():
+            arrays = {key: value.cpu().numpy() for key, value in model.state_dict().items()}
+            storage.write_arrays(file.create_group(name), arrays)
+
+    def with_renderer(self, name: str, samples_per_pixel: int = 256, seed: int = 0) -> Self:
+        """A rig that path-traces every frame with ``"mitsuba"`` or ``"cycles"``.
+
+        It shares this rig's devices and exposure. No gradient passes through its renderer.
+        """
+        twin = type(self)(self.setup, self.transport, self.geometry)
+        twin.projector, twin.camera = self.projector, self.camera
+        twin._per_frame = start_renderer(name, self.setup, samples_per_pixel, seed)
+        return twin
+
+    def close(self) -> None:
+        """End the worker process, if the renderer has one."""
+        if close := getattr(self._per_frame, "close", None):
+            close()
+
+    @property
+    def renderer(self) -> Renderer:
+        return self._per_frame or self.transport
+
+    @property
+    def device(self) -> torch.device:
+        return self.camera.exposure.device
+
+    @property
+    def batch_size(self) -> int:
+        """How many frames to take at once, so that memory does not depend on their size."""
+        return max(1, RENDER_PIXELS // self._pixels())
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The picture ``(B, 3, Hc, Wc)`` in 0..1, without noise or rounding."""
+        return self.camera(self.radiance(images))
+
+    def radiance(self, images: Tensor) -> Tensor:
+        """The light that reaches the camera, before any effect of the sensor."""
+        return self.renderer.radiance(self.projector(images))
+
+    def layers(self, images: Tensor) -> Layers:
+        """Linear light by path, as an ideal sensor behind the camera's lens records it."""
+        return self.renderer.layers(self.projector(images)).map(self.camera.expose)
+
+    @overload
+    def capture(self, images: Tensor, seed: int = 0, first_frame: int = 0) -> Tensor: ...
+
+    @overload
+    def capture(
+        self, images: NDArray[Any], seed: int = 0, first_frame: int = 0
+    ) -> NDArray[Any]: ...
+
+    def capture(
+        self, images: Tensor | NDArray[Any], seed: int = 0, first_frame: int = 0
+    ) -> Tensor | NDArray[Any]:
+        """The picture as the hardware would take it: noisy, and rounded to the bit depth.
+
+        Args:
+            images: A tensor, which gives floats ``(B, 3, Hc, Wc)`` in 0..1. Or a uint8 array,
+                ``(H, W)``, ``(H, W, 3)`` or ``(B, H, W, 3)``, which gives one with the channels
+                last: uint8, or from a deeper camera uint16 (65535 is white) or float32.
+            seed: With a frame's number, it alone decides that frame's noise.
+            first_frame: The number of ``images[0]``, for a sequence that comes in several calls.
+        """
+        if isinstance(images, Tensor):
+            if images.is_floating_point() and images.isnan().any():
+                raise ProcamError("images: holds NaN, which no projector can show")
+            return torch.cat([picture for _, picture in self._shoot(images, seed, first_frame)])
+        codes = _as_codes(np.asarray(images))
+        frames = np.empty((len(codes), *self.camera.shape, 3), self.capture_dtype)
+        for start, picture in self._shoot(codes, seed, first_frame):
+            frames[start : start + len(picture)] = to_array(picture, frames.dtype)
+        return frames if np.ndim(images) == 4 else frames[0]
+
+    @property
+    def capture_dtype(self) -> np.dtype[Any]:
+        return frame_dtype(self.setup.camera.bit_depth)
+
+    @torch.no_grad()
+    def _shoot(self, images: Tensor, seed: int, first_frame: int) -> Iterator[tuple[int, Tensor]]:
+        """Captures a few at a time, each run with its place among the images."""
+        self.projector.check(images)
+        on_cpu = self.device.type == "cpu"
+        step = max(1, CACHE_PIXELS // self._pixels()) if on_cpu else self.batch_size
+        start = 0
+        for batch in images.split(self.batch_size):
+            emitted = torch.cat([self.projector(few) for few in batch.split(step)])
+            for radiance in self.renderer.radiance(emitted).split(step):
+                numbers = range(first_frame + start, first_frame + start + len(radiance))
+                seeds = [derive_seed(seed, "sensor", number) for number in numbers]
+                yield start, self.camera.capture(radiance, seeds)
+                start += len(radiance)
+
+    def _pixels(self) -> int:
+        return max(height * width for height, width in (self.projector.shape, self.camera.shape))
+
+    def _devices(self) -> dict[str, nn.Module]:
+        return {"projector": self.projector, "camera": self.camera}
+
+
+def _as_codes(frames: NDArray[Any]) -> Tensor:
+    colour = frames.ndim in (3, 4) and frames.shape[-1] == 3
+    if frames.dtype != np.uint8 or not (colour or frames.ndim == 2):
+        raise ProcamError(
+            "images: an array must be uint8 and (H, W), (H, W, 3) or (B, H, W, 3); "
+            f"got {frames.dtype} {frames.shape}"
+        )
+    frames = np.require(frames if colour else frames[..., None], requirements="CW")
+    return torch.from_numpy(frames if frames.ndim == 4 else frames[None]).permute(0, 3, 1, 2)
+
+
+def _is_saved_rig(path: Path) -> bool:
+    try:
+        with storage.reading(path) as file:
+            return bool(file.attrs["content"] == "rig")
+    except ProcamError:
+        return False
