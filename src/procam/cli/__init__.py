@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from procam.cli import doctor
 from procam.cli.terminal import one_line_failures
 
 
@@ -36,6 +37,7 @@ def _options(
 
 
 # One line per command, in the order that `--help` lists them: app.command()(module.function)
+app.command()(doctor.doctor)
 
 
 def main() -> None:
