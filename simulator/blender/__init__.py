@@ -1,1 +1,1 @@
-"""Blender, run in a process of its own: Cycles renders and `.blend` files."""
+"""Blender as a second renderer and a file format. Only ``worker`` imports bpy, in its own process."""
