@@ -21,7 +21,6 @@ from procam.simulator.scene.triangles import (
     Array,
     area_vectors,
     check_size,
-    faceted,
     joined,
     open_edges,
     unit,
@@ -32,9 +31,11 @@ from procam.simulator.setup.objects import Mesh
 
 MAX_FILE_BYTES = 2**31
 FORMATS = ("obj", "ply", "stl", "gltf", "glb")
+CREASE_DEG = 45.0
 
 Texture = NDArray[np.float32]
 # Faces with three vertices of their own, and the texture that the file gives them, if any.
+# The normals are the file's, or zero.
 Loose = tuple[Triangles, Texture | None]
 
 
@@ -46,7 +47,7 @@ def mesh_parts(described: Mesh, name: str) -> list[Part]:
         found = [_merged(found, plain_albedo(material))]
     parts = []
     for loose, texture in found:
-        mesh = _smoothed(
+        mesh = _shaded(
             _wound_outward(loose) if material.subsurface else loose, described.crease_deg
         )
         parts.append(piece(name, partial(_subdivided, mesh), material, texture))
@@ -124,7 +125,11 @@ def _loose(mesh: Any, matrix: Array, described: Mesh, kind: str) -> Loose:
     if uv is None or len(uv) != len(vertices):
         # As if projected along z.
         uv = (vertices - vertices.min(axis=0))[:, :2] / np.ptp(vertices[:, :2], axis=0).clip(1e-30)
-    loose = faceted(vertices, corners, np.nan_to_num(uv) * (1, -1) + (0, 1))
+    # trimesh makes up normals on request; only its cache tells whether the file had any.
+    normals = mesh.vertex_normals if "vertex_normals" in mesh._cache else 0 * vertices
+    normals = unit(np.nan_to_num(normals) @ np.linalg.pinv(matrix[:3, :3]))
+    uv = np.nan_to_num(uv) * (1, -1) + (0, 1)
+    loose = _unshared(Triangles(vertices, corners, normals, uv))
     if described.material.albedo is not None or not len(corners):
         return loose, None
     visual = mesh.visual
@@ -138,6 +143,12 @@ def _loose(mesh: Any, matrix: Array, described: Mesh, kind: str) -> Loose:
     if texture is not None and texture.size > 3:
         return loose, texture
     return _painted(loose, colours[corners] * (1 if texture is None else texture))
+
+
+def _unshared(mesh: Triangles) -> Triangles:
+    corners = mesh.faces.ravel()
+    faces = np.arange(len(corners)).reshape(-1, 3)
+    return Triangles(mesh.vertices_m[corners], faces, mesh.normals[corners], mesh.uv[corners])
 
 
 def _vertex_colours(visual: Any, linear: bool) -> Array | None:
@@ -206,36 +217,44 @@ def _wound_outward(loose: Triangles) -> Triangles:
             return loose
         trimesh.repair.fix_normals(welded, multibody=True)
         turned = area_vectors(vertices, np.array(welded.faces))
-        flipped = np.sum(turned * loose.normals[::3], axis=1) < 0
+        flipped = np.sum(turned * area_vectors(loose.vertices_m, faces), axis=1) < 0
         faces = np.where(flipped[:, None], faces[:, ::-1], faces)
     elif volume_m3(loose) < 0:
         faces = faces[:, ::-1]
-    return faceted(loose.vertices_m, faces, loose.uv)
+    return _unshared(replace(loose, faces=faces))
 
 
-def _smoothed(loose: Triangles, crease_deg: float) -> Triangles:
-    """Share normals, then vertices, across the edges that bend by less than ``crease_deg``."""
+def _shaded(loose: Triangles, crease_deg: float | None) -> Triangles:
+    """Give every corner a normal on its face's outer side, then share the vertices that agree."""
+    flat = np.repeat(unit(area_vectors(loose.vertices_m, loose.faces)), 3, axis=0)
     places = weld(loose.vertices_m)
+    facing = np.sum(loose.normals * flat, axis=1).reshape(-1, 3).sum(axis=1).repeat(3)
+    normals = loose.normals * np.sign(facing)[:, None] * (crease_deg is None)
+    if (absent := ~normals.any(axis=1)).any():
+        limit_deg = CREASE_DEG if crease_deg is None else crease_deg
+        normals[absent] = _smooth_normals(loose, flat, places, limit_deg)[absent]
+    kinds = weld(np.column_stack([places, normals, loose.uv]))
+    _, first, index = np.unique(kinds, return_index=True, return_inverse=True)
+    return Triangles(loose.vertices_m[first], index.reshape(-1, 3), normals[first], loose.uv[first])
+
+
+def _smooth_normals(loose: Triangles, flat: Array, places: Array, crease_deg: float) -> Array:
+    """Average the faces' normals across the edges that bend by less than ``crease_deg``."""
     following = np.roll(loose.faces, -1, axis=1).ravel()
     keys = places * len(places) + places[following]
     opposite = places[following] * len(places) + places
     order = np.argsort(keys)
     twin = order[np.searchsorted(keys, opposite, sorter=order).clip(max=len(keys) - 1)]
-    bend = np.sum(loose.normals * loose.normals[twin], axis=1)
+    bend = np.sum(flat * flat[twin], axis=1)
     smooth = np.flatnonzero((keys[twin] == opposite) & (bend > math.cos(math.radians(crease_deg))))
     links = coo_array((np.ones(len(smooth)), (smooth, following[twin[smooth]])), (len(keys),) * 2)
     _, fans = connected_components(links, directed=False)
     # Weighting by angle makes the normal independent of how a polygon was cut into triangles.
     edges = unit(loose.vertices_m[following] - loose.vertices_m)
     angles = np.arccos(np.clip(-np.sum(edges * edges[following[following]], axis=1), -1, 1))
-    normals = unit(np.stack([np.bincount(fans, angles * n) for n in loose.normals.T], axis=1))
+    normals = unit(np.stack([np.bincount(fans, angles * n) for n in flat.T], axis=1))
     normals[~normals.any(axis=1)] = (0, 0, 1)
-    _, first, index = np.unique(
-        weld(np.column_stack([fans, loose.uv])), return_index=True, return_inverse=True
-    )
-    return Triangles(
-        loose.vertices_m[first], index.reshape(-1, 3), normals[fans[first]], loose.uv[first]
-    )
+    return normals[fans]
 
 
 def _subdivided(mesh: Triangles, step_m: float) -> Triangles:

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from PIL.ImageFile import ImageFile
 
 from procam.colour import srgb_to_linear
 from procam.errors import ProcamError
@@ -17,7 +19,7 @@ def read_texture(path: Path) -> NDArray[np.float32]:
     """``(H, W, 3)``, upright. Integer samples are sRGB; what is transparent is white."""
     try:
         with Image.open(path) as image:
-            return linear_texture(image, path)
+            return linear_texture(image, path, _deep_colour(image, path))
     except FileNotFoundError:
         raise ProcamError(f"{path}: no such file; restore it or name another texture") from None
     except Image.DecompressionBombError:
@@ -26,9 +28,20 @@ def read_texture(path: Path) -> NDArray[np.float32]:
         raise ProcamError(f"{path}: not a readable image; save it as PNG, JPEG or TIFF") from None
 
 
-def linear_texture(image: Image.Image, source: Path) -> NDArray[np.float32]:
-    if image.width * image.height > MAX_TEXELS:
-        raise _too_large(source)
+def _deep_colour(image: ImageFile, path: Path) -> NDArray[np.float32] | None:
+    """The colours of a 16-bit file, which Pillow would cut to 8 bits."""
+    if image.mode not in ("RGB", "RGBA") or ";16" not in str(image.tile):
+        return None
+    _check_size(image, path)
+    codes = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    return None if codes is None else decoded(codes[..., ::-1], np.iinfo(codes.dtype).max)
+
+
+def linear_texture(
+    image: Image.Image, source: Path, colour: NDArray[np.float32] | None = None
+) -> NDArray[np.float32]:
+    """The albedo of an open image, whose ``colour`` may already be decoded."""
+    _check_size(image, source)
     image = ImageOps.exif_transpose(image)
     if image.mode == "F":
         gray = np.nan_to_num(np.asarray(image)).clip(0, 1)
@@ -36,7 +49,7 @@ def linear_texture(image: Image.Image, source: Path) -> NDArray[np.float32]:
         gray = decoded(np.asarray(image).clip(0, 65535), 65535)
     else:
         texels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-        colour = decoded(texels[..., :3])
+        colour = decoded(texels[..., :3]) if colour is None else colour
         if image.has_transparency_data:
             colour += (1 - colour) * (1 - texels[..., 3:] / np.float32(255))
         return colour
@@ -46,6 +59,11 @@ def linear_texture(image: Image.Image, source: Path) -> NDArray[np.float32]:
 def decoded(codes: NDArray[np.integer], white: int = 255) -> NDArray[np.float32]:
     """Integer sRGB codes as linear values."""
     return srgb_to_linear(torch.arange(white + 1) / white).numpy().clip(0, 1)[codes]
+
+
+def _check_size(image: Image.Image, path: Path) -> None:
+    if image.width * image.height > MAX_TEXELS:
+        raise _too_large(path)
 
 
 def _too_large(path: Path) -> ProcamError:

@@ -96,8 +96,8 @@ class Mesh(Placed):
     shape: Literal["mesh"] = "mesh"
     path: FilePath
     scale: Positive = 1.0
-    crease_deg: float = Field(45.0, ge=0, le=180)
-    """Edges that bend by more are shaded sharp, the rest smooth."""
+    crease_deg: float | None = Field(None, ge=0, le=180)
+    """Edges that bend by more are shaded sharp. By default the file's normals are kept, or 45."""
 
 
 SceneObject = Annotated[

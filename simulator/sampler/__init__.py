@@ -1,0 +1,6 @@
+"""Varied, valid setups, drawn from ranges."""
+
+from procam.simulator.sampler.ranges import Ranges
+from procam.simulator.sampler.sample import sample_setup
+
+__all__ = ["Ranges", "sample_setup"]

@@ -1,0 +1,288 @@
+"""What a sampled projector is aimed at. Each subject stands on a floor at y = 0 and faces +z."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from procam.simulator.sampler.dice import Dice
+from procam.simulator.sampler.ranges import SceneRanges, Surface
+from procam.simulator.scene.contacts import GAP_M
+
+Table = dict[str, Any]
+
+_MEDIA = ("marble", "marble", "potato", "skin1", "skin2", "chicken1", "skimmilk", "apple")
+_METALS = ((0.75, 0.75, 0.75), (0.9, 0.7, 0.32), (0.9, 0.55, 0.4))
+
+
+@dataclass(frozen=True)
+class Subject:
+    objects: list[Table]
+    target_m: tuple[float, float, float]
+    """Where the middle of the image should land."""
+    width_m: float
+    """How wide the image should be there."""
+    reach_m: float
+    """How far the subject comes forward from the target."""
+    pitch_deg: tuple[float, float] = (0, 10)
+    """From how far above it looks best."""
+    widest_deg: float = 60
+    """From how far to either side it can be seen."""
+
+
+def draw_subject(ranges: SceneRanges, aspect: float, dice: Dice) -> Subject:
+    """``aspect`` is the projected image's height over its width."""
+    surface = dice.weighted(ranges.surfaces)
+    return _SUBJECTS[surface](_Studio(ranges, aspect, dice))
+
+
+class _Studio:
+    """Draws the pieces that subjects share, in proportion to the projected image."""
+
+    def __init__(self, ranges: SceneRanges, aspect: float, dice: Dice) -> None:
+        self.ranges, self.dice = ranges, dice
+        self.width_m = dice.scale(*ranges.width_m)
+        self.height_m = aspect * self.width_m
+        self.size_m = math.sqrt(self.width_m * self.height_m)
+
+    def cover(self, length_m: float, fabric: bool = False) -> Table:
+        """The main surface's material, for a texture that is ``length_m`` long."""
+        ranges, dice = self.ranges, self.dice
+        patterns = ranges.patterns
+        woven = {k: v for k, v in patterns.items() if v and k not in ("bricks", "wood", "marble")}
+        design = {
+            "pattern": dice.weighted(woven if fabric and woven else patterns),
+            "seed": dice.seed(),
+            "repeats": min(128, dice.scale(*ranges.repeats) * length_m / self.width_m),
+            "contrast": dice.between(*ranges.contrast),
+        }
+        albedo = dice.pick(ranges.textures) if ranges.textures else design
+        return {"albedo": albedo} | self.finish()
+
+    def finish(self) -> Table:
+        ranges, dice = self.ranges, self.dice
+        finish, roughness = dice.weighted(ranges.finishes), dice.between(*ranges.roughness)
+        if finish == "matte":
+            return {}
+        if finish == "glossy":
+            return {"gloss": dice.between(*ranges.gloss), "roughness": roughness}
+        # Bare smooth metal would show the camera one highlight and no image.
+        return {"metal": True, "gloss": dice.between(0.5, 0.8), "roughness": roughness}
+
+    def bump(self) -> Table:
+        if not self.dice.chance(self.ranges.bump):
+            return {}
+        size_m = self.size_m * self.dice.between(0.07, 0.14)
+        height_m = size_m * self.dice.between(0.08, 0.2)
+        return {"bump": {"height_m": height_m, "size_m": size_m, "seed": self.dice.seed()}}
+
+    def paint(self) -> Table:
+        return {"albedo": self.dice.colour((0.05, 0.5), (0.2, 0.75))}
+
+    def furnishing(self, patterns: tuple[str, ...], repeats: float) -> Table:
+        """A quiet material for what surrounds the subject."""
+        dice = self.dice
+        if (pattern := dice.pick(patterns)) == "paint":
+            return self.paint()
+        contrast = dice.between(0.85, 0.97) if pattern == "wood" else dice.between(0.55, 0.9)
+        design = {"pattern": pattern, "seed": dice.seed(), "repeats": repeats, "contrast": contrast}
+        return {"albedo": design}
+
+    def floor(self, back_m: float, side_m: float) -> Table:
+        material = self.furnishing(("wood", "wood", "wood", "checker", "marble", "paint"), 36)
+        return {
+            "shape": "rectangle",
+            "size_m": (side_m, side_m * 0.6),
+            "position_m": (0, 0, back_m + side_m * 0.3),
+            "rotation_deg": (-90, 0, 0),
+            "material": material,
+        }
+
+    def room(self, back_m: float, size_m: float | None = None) -> list[Table]:
+        side_m = 6 * (size_m or max(self.width_m, self.height_m))
+        wall = {
+            "shape": "rectangle",
+            "size_m": (side_m, side_m * 0.6),
+            "position_m": (0, side_m * 0.3, back_m),
+            "material": self.furnishing(("paint", "paint", "paint", "bricks", "stripes"), 30),
+        }
+        return [self.floor(back_m, side_m), wall]
+
+    def solid(self, x_m: float, z_m: float, radius_m: float, material: Table) -> Table:
+        """A ball, a cylinder or a box within ``radius_m`` of a point on the floor."""
+        dice = self.dice
+        height_m = radius_m * dice.between(1.8, 3.4)
+        match dice.pick(("sphere", "cylinder", "box")):
+            case "sphere":
+                table: Table = {"shape": "sphere", "radius_m": radius_m}
+                height_m = 2 * radius_m
+            case "cylinder":
+                table = {"shape": "cylinder", "radius_m": 0.85 * radius_m, "height_m": height_m}
+            case _:
+                size_m = (1.6 * radius_m, height_m, 1.15 * radius_m)
+                turn_deg = (0, dice.between(-45, 45), 0)
+                table = {"shape": "box", "size_m": size_m, "rotation_deg": turn_deg}
+        return table | {"position_m": (x_m, height_m / 2 + GAP_M, z_m), "material": material}
+
+    def props(self, left_m: float, right_m: float, z_m: float) -> list[Table]:
+        dice, count = self.dice, self.dice.count(*self.ranges.props)
+        slot_m, found = (right_m - left_m) / max(count, 1), []
+        for index in range(count):
+            radius_m = min(0.48 * slot_m, self.size_m * dice.between(0.07, 0.13))
+            x_m = left_m + slot_m * index + dice.between(radius_m, slot_m - radius_m)
+            material = {"albedo": dice.colour((0.6, 0.95), (0.4, 0.85))} | self.finish()
+            if "metal" in material:
+                material |= {"albedo": dice.pick(_METALS), "gloss": 1}
+            found.append(self.solid(x_m, z_m, radius_m, material))
+        return found
+
+    def sheet(
+        self, shape: str, folds: tuple[float, float], overhang: tuple[float, float]
+    ) -> Subject:
+        """A sheet that stands before the wall, and is ``overhang`` times the image's size."""
+        dice = self.dice
+        width_m = self.width_m * dice.between(*overhang)
+        height_m = self.height_m * min(1.7, dice.between(*overhang))
+        middle_m = height_m / 2 + self.height_m * dice.between(0.03, 0.35)
+        material = self.cover(max(width_m, height_m), fabric=shape in ("cloth", "crumpled"))
+        table = {"shape": shape, "size_m": (width_m, height_m), "position_m": (0, middle_m, 0)}
+        depth_m = 0.0
+        if shape == "rectangle":
+            material |= self.bump()
+        else:
+            count = dice.between(*folds) * width_m / self.width_m
+            depth_m = dice.between(*self.ranges.relief) * width_m / count
+            table |= {"folds": count, "depth_m": depth_m, "seed": dice.seed()}
+        objects = [table | {"material": material}, *self.room(-1.1 * depth_m - 0.03 * self.size_m)]
+        return Subject(objects, (0, middle_m, 0), self.width_m, depth_m)
+
+
+def _cylinder(studio: _Studio) -> Subject:
+    dice = studio.dice
+    radius_m = studio.width_m * dice.between(0.5, 0.9)
+    height_m = studio.height_m * dice.between(1.15, 1.7)
+    material = studio.cover(max(2 * math.pi * radius_m, height_m)) | studio.bump()
+    column = {"shape": "cylinder", "radius_m": radius_m, "height_m": height_m, "material": material}
+    column["position_m"] = (0, height_m / 2 + GAP_M, -radius_m)
+    objects = [column, *studio.room(-2.1 * radius_m, 1.5 * max(studio.width_m, studio.height_m))]
+    return Subject(objects, (0, height_m / 2, -0.1 * radius_m), studio.width_m, 0.2 * radius_m)
+
+
+def _dome(studio: _Studio) -> Subject:
+    radius_m = studio.size_m * studio.dice.between(0.55, 0.85)
+    depth_m = radius_m * studio.dice.between(0.35, 0.9)
+    middle_m = max(radius_m, studio.height_m / 2) * 1.15
+    dome = {"shape": "dome", "radius_m": radius_m, "depth_m": depth_m}
+    dome |= {
+        "position_m": (0, middle_m, 0),
+        "material": studio.cover(2.3 * radius_m) | studio.bump(),
+    }
+    return Subject([dome, *studio.room(0)], (0, middle_m, 0.6 * depth_m), studio.width_m, depth_m)
+
+
+def _bowl(studio: _Studio) -> Subject:
+    radius_m = studio.size_m * studio.dice.between(0.45, 0.7)
+    depth_m = radius_m * studio.dice.between(0.45, 0.95)
+    tilt_rad = math.radians(studio.dice.between(15, 40))
+    # The floor touches the rim, or the bowl's sphere where that comes lower.
+    ball_m = (radius_m**2 + depth_m**2) / (2 * depth_m)
+    middle_m = radius_m * math.cos(tilt_rad)
+    if ball_m * math.sin(tilt_rad) > ball_m - depth_m:
+        middle_m = ball_m - (ball_m - depth_m) * math.sin(tilt_rad)
+    bowl = {"shape": "bowl", "radius_m": radius_m, "depth_m": depth_m}
+    bowl |= {"position_m": (0, middle_m, 0), "rotation_deg": (-math.degrees(tilt_rad), 0, 0)}
+    objects = [bowl | {"material": studio.cover(2.6 * radius_m)}, *studio.room(-1.1 * radius_m)]
+    return Subject(
+        objects, (0, 0.9 * middle_m, -0.3 * depth_m), studio.width_m, radius_m, (14, 30), 35
+    )
+
+
+def _corner(studio: _Studio) -> Subject:
+    dice, width_m = studio.dice, studio.width_m
+    angle_deg, side_m = dice.between(75, 135), 2.2 * max(width_m, studio.height_m)
+    walls = {"shape": "corner", "size_m": (side_m, side_m), "angle_deg": angle_deg}
+    walls |= {"position_m": (0, side_m / 2, 0), "material": studio.cover(1.5 * side_m)}
+    # Where the corner is as wide as the image.
+    open_m = width_m / 2 / math.tan(math.radians(angle_deg / 2))
+    props = studio.props(-0.4 * width_m, 0.4 * width_m, open_m + 0.15 * studio.size_m)
+    objects = [walls, studio.floor(0, 3 * side_m), *props]
+    target_m = (0, studio.height_m * dice.between(0.3, 0.5), 0.7 * open_m)
+    reach_m = 0.3 * open_m + 0.3 * studio.size_m
+    return Subject(objects, target_m, width_m, reach_m, (5, 20), angle_deg / 2 - 15)
+
+
+def _boxes(studio: _Studio) -> Subject:
+    dice = studio.dice
+    size_m = (
+        studio.width_m * dice.between(0.8, 1.2),
+        studio.height_m * dice.between(0.65, 1),
+        studio.size_m * dice.between(0.25, 0.45),
+    )
+    stack = {"shape": "box_stack", "size_m": size_m, "piles": dice.count(2, 4), "seed": dice.seed()}
+    stack |= {"position_m": (0, size_m[1] / 2, 0), "material": studio.cover(0.6 * studio.width_m)}
+    objects = [stack, *studio.room(-size_m[2] * dice.between(0.55, 1))]
+    return Subject(objects, (0, 0.42 * studio.height_m, 0), studio.width_m, size_m[2], (5, 22))
+
+
+def _mirror(studio: _Studio) -> Subject:
+    dice, width_m, side = studio.dice, studio.width_m, studio.dice.sign()
+    size_m = (width_m * dice.between(0.45, 0.65), studio.height_m * dice.between(0.6, 0.9))
+    turn_rad = math.radians(dice.between(50, 65))
+    x_m = 0.18 * width_m + size_m[0] / 2 * math.cos(turn_rad)
+    mirror = {
+        "shape": "rectangle",
+        "size_m": size_m,
+        "position_m": (side * x_m, size_m[1] / 2 + GAP_M, size_m[0] * 0.51 * math.sin(turn_rad)),
+        "rotation_deg": (0, -side * math.degrees(turn_rad), 0),
+        "material": {"albedo": 0.9, "metal": True, "roughness": 0},
+    }
+    floor, wall = studio.room(0)
+    wall["material"] = studio.cover(0.6 * wall["size_m"][0])
+    left_m, right_m = sorted((-side * 0.45 * width_m, side * 0.1 * width_m))
+    objects = [mirror, floor, wall, *studio.props(left_m, right_m, 0.25 * studio.size_m)]
+    target_m = (0, 0.42 * studio.height_m, 0.1 * width_m)
+    return Subject(objects, target_m, width_m, max(size_m[0], 0.4 * studio.size_m), (5, 18), 22)
+
+
+def _still_life(studio: _Studio) -> Subject:
+    dice = studio.dice
+    width_m, depth_m = dice.between(0.24, 0.36), dice.between(0.18, 0.26)
+    life = {
+        "shape": "still_life",
+        "size_m": (width_m, depth_m),
+        "things": round(width_m * depth_m * dice.between(90, 120)),
+        "seed": dice.seed(),
+        "material": studio.furnishing(("wood", "wood", "checker", "marble", "paint"), 14),
+        "backdrop": studio.furnishing(("paint", "paint", "stripes", "leaves"), 24),
+    }
+    return Subject([life], (0, 0.045, 0), width_m * dice.between(1, 1.2), depth_m, (15, 35), 30)
+
+
+def _translucent(studio: _Studio) -> Subject:
+    dice, count = studio.dice, studio.dice.count(2, 4)
+    slot_m = dice.between(0.04, 0.06)
+    solids = []
+    for index in range(count):
+        material = {"subsurface": dice.pick(_MEDIA), "translucency": dice.between(0.7, 1)}
+        material |= {"gloss": dice.between(0, 0.05), "albedo": dice.colour((0, 0.5), (0.95, 1))}
+        x_m, z_m = (index - (count - 1) / 2) * slot_m, slot_m * dice.between(-0.6, 0.6)
+        solids.append(studio.solid(x_m, z_m, slot_m * dice.between(0.38, 0.49), material))
+    width_m = (count + 0.3) * slot_m
+    objects = [*solids, *studio.room(-1.5 * slot_m, width_m)]
+    return Subject(objects, (0, 0.6 * slot_m, 0), width_m, 1.2 * slot_m, (12, 30))
+
+
+_SUBJECTS: dict[Surface, Callable[[_Studio], Subject]] = {
+    "flat": lambda studio: studio.sheet("rectangle", (1, 1), (1.1, 1.6)),
+    "waves": lambda studio: studio.sheet("waves", (1.2, 3.5), (1.1, 1.7)),
+    "cloth": lambda studio: studio.sheet("cloth", (2.5, 6), (1.3, 2.4)),
+    "crumpled": lambda studio: studio.sheet("crumpled", (2.5, 5), (1.1, 1.6)),
+    "cylinder": _cylinder,
+    "dome": _dome,
+    "corner": _corner,
+    "bowl": _bowl,
+    "boxes": _boxes,
+    "still_life": _still_life,
+    "translucent": _translucent,
+    "mirror": _mirror,
+}
