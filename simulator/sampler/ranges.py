@@ -76,9 +76,9 @@ class SceneRanges(Description):
     """Image files to cover the surface with, in place of ``patterns``."""
     width_m: Span[Annotated[float, Field(ge=0.1, le=20)]] = (0.5, 1.6)
     """Of the projected image. Still lifes and translucent things keep their true size."""
-    relief: Span[Annotated[float, Field(ge=0, le=1)]] = (0.15, 0.55)
-    """A fold's depth over its width."""
-    contrast: Span[Fraction] = (0.55, 0.97)
+    relief: Span[Annotated[float, Field(ge=0, le=1)]] = (0.2, 0.55)
+    """A fold's depth over its width; twice this for cloth."""
+    contrast: Span[Fraction] = (0.45, 1.0)
     repeats: Span[Annotated[float, Field(ge=1, le=48)]] = (3.0, 13.0)
     """Printed features across the projected image."""
     gloss: Span[Fraction] = (0.03, 0.15)
@@ -146,9 +146,9 @@ class CameraRanges(DeviceRanges):
 class AmbientRanges(Description):
     """Brightness, as a share of the projector's full white on the surface."""
 
-    uniform: Span[Annotated[float, Field(ge=0, le=10)]] = (0.008, 0.12)
+    uniform: Span[Annotated[float, Field(ge=0, le=10)]] = (0.015, 0.15)
     lamps: Span[Annotated[int, Field(ge=0, le=16)]] = (0, 1)
-    lamp: Span[Annotated[float, Field(ge=0, le=10)]] = (0.015, 0.15)
+    lamp: Span[Annotated[float, Field(ge=0, le=10)]] = (0.02, 0.2)
 
 
 class Ranges(Description):

@@ -84,7 +84,7 @@ class _Studio:
         dice = self.dice
         if (pattern := dice.pick(patterns)) == "paint":
             return self.paint()
-        contrast = dice.between(0.85, 0.97) if pattern == "wood" else dice.between(0.55, 0.9)
+        contrast = dice.between(0.7, 1) if pattern == "wood" else dice.between(0.3, 0.7)
         design = {"pattern": pattern, "seed": dice.seed(), "repeats": repeats, "contrast": contrast}
         return {"albedo": design}
 
@@ -152,6 +152,7 @@ class _Studio:
         else:
             count = dice.between(*folds) * width_m / self.width_m
             depth_m = dice.between(*self.ranges.relief) * width_m / count
+            depth_m *= 2 if shape == "cloth" else 1
             table |= {"folds": count, "depth_m": depth_m, "seed": dice.seed()}
         objects = [table | {"material": material}, *self.room(-1.1 * depth_m - 0.03 * self.size_m)]
         return Subject(objects, (0, middle_m, 0), self.width_m, depth_m)
@@ -246,7 +247,7 @@ def _mirror(studio: _Studio) -> Subject:
 
 def _still_life(studio: _Studio) -> Subject:
     dice = studio.dice
-    width_m, depth_m = dice.between(0.24, 0.36), dice.between(0.18, 0.26)
+    width_m, depth_m = dice.between(0.24, 0.36), dice.between(0.22, 0.3)
     life = {
         "shape": "still_life",
         "size_m": (width_m, depth_m),
@@ -255,7 +256,7 @@ def _still_life(studio: _Studio) -> Subject:
         "material": studio.furnishing(("wood", "wood", "checker", "marble", "paint"), 14),
         "backdrop": studio.furnishing(("paint", "paint", "stripes", "leaves"), 24),
     }
-    return Subject([life], (0, 0.045, 0), width_m * dice.between(1, 1.2), depth_m, (15, 35), 30)
+    return Subject([life], (0, 0.06, 0), width_m * dice.between(1, 1.2), depth_m, (22, 38), 30)
 
 
 def _translucent(studio: _Studio) -> Subject:
@@ -269,7 +270,7 @@ def _translucent(studio: _Studio) -> Subject:
         solids.append(studio.solid(x_m, z_m, slot_m * dice.between(0.38, 0.49), material))
     width_m = (count + 0.3) * slot_m
     objects = [*solids, *studio.room(-1.5 * slot_m, width_m)]
-    return Subject(objects, (0, 0.6 * slot_m, 0), width_m, 1.2 * slot_m, (12, 30))
+    return Subject(objects, (0, 0.28 * width_m, 0), width_m, 1.2 * slot_m, (12, 30))
 
 
 _SUBJECTS: dict[Surface, Callable[[_Studio], Subject]] = {

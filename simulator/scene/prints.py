@@ -1,6 +1,5 @@
 """Seeded procedural textures. Each pattern gives the share of light that its ink lets through."""
 
-import colorsys
 import math
 from collections.abc import Callable
 
@@ -9,31 +8,45 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from procam.simulator.scene.textures import decoded
 from procam.simulator.scene.triangles import Array
 from procam.simulator.setup.materials import Pattern, Print
 
 PAPER = 0.85
 TEXELS_PER_FEATURE = 24
 MAX_SIDE = 2048
+DARKEST_INK = 0.015
+
+# sRGB inks that go together: a pale one, four colours and a dark one.
+_PALETTES = [
+    "f6efdc d9482b e8a33a 2f7f86 7da453 1f2a38",
+    "fbfaf5 1f4e9c 5f9bd1 c9302c f0c63c 14182b",
+    "f3ecd9 3f6b3a 93b05a c4622d d9b650 23281c",
+    "fdf3ec d8456b f29a7a 4a8c7c 8a3560 2b1a24",
+    "f4f6f4 2a6f97 61b3c4 e9c46a 2a9d8f 10283a",
+    "f5e6c8 a8321f d27a2c 6e4a2b 5b7a72 25170f",
+    "ffffff e0301e f7c51e 1763b8 2c9a47 161616",
+    "f2eee8 6b4c9a b48ac2 e0a030 3b7d6e 211a33",
+    "f1ead8 1f3a5f b5382e c89b4a 7f9cb0 171c26",
+    "fff6e0 f07818 f5c518 c22a2a 5c9c2e 33200f",
+    "eeeeea 8a9096 c7452f 4a5560 d1b27c 18191b",
+    "f7f3e8 0f7b6c e2694f f0b67f 274c77 132220",
+]
 
 
 def draw_print(design: Print, least_side: int = 512) -> NDArray[np.float32]:
     """A square linear texture."""
     side = int(np.clip(design.repeats * TEXELS_PER_FEATURE, least_side, MAX_SIDE))
     ink = _PATTERNS[design.pattern](np.random.default_rng(design.seed), side, design.repeats)
-    albedo = ink * (PAPER * design.contrast) + PAPER * (1 - design.contrast)
-    return albedo.astype(np.float32, copy=False)
+    # Contrast is the thickness of the ink, so colours fade without turning gray.
+    return PAPER * np.power(ink.clip(DARKEST_INK, 1), design.contrast, dtype=np.float32)
 
 
 def _palette(rng: Generator) -> Array:
-    """Six inks that go together: a pale one, four colours and a dark one."""
-    hues = rng.random() + np.array([0, 0, 0.08, rng.uniform(0.3, 0.5), rng.uniform(0.5, 0.65), 0.5])
-    saturations = [rng.uniform(0.02, 0.14), *rng.uniform(0.35, 0.85, 4), 0.4]
-    values = [1, *rng.permutation([0.95, 0.85, 0.7, 0.55]), 0.16]
-    inks = [
-        colorsys.hsv_to_rgb(h % 1, s, v) for h, s, v in zip(hues, saturations, values, strict=True)
-    ]
-    return np.array(inks, dtype=np.float32) ** 2.2
+    """Six linear inks. The colours are shuffled and each is a little off, as between print runs."""
+    codes = np.frombuffer(bytes.fromhex(rng.choice(_PALETTES)), np.uint8).reshape(6, 3)
+    inks = decoded(codes)[[0, *1 + rng.permutation(4), 5]]
+    return inks ** rng.uniform(0.85, 1.15, (6, 3)).astype(np.float32)
 
 
 def _noise(rng: Generator, side: int, across: float, down: float, octaves: int = 4) -> Array:
@@ -66,7 +79,7 @@ def _stripes(rng: Generator, side: int, repeats: float) -> Array:
     inks = _palette(rng)[[0, rng.integers(1, 5), 0, 5, *rng.integers(1, 5, 2)]]
     edges = np.cumsum(rng.uniform(0.3, 1.5, len(inks)))
     bands = inks[np.searchsorted(edges / edges[-1], _axis(side, repeats / 3) % 1)]
-    upright = rng.choice([1, 0, 0.5], p=[0.45, 0.15, 0.4]).astype(np.float32)
+    upright = rng.choice([1, 0, 0.5], p=[0.45, 0.2, 0.35]).astype(np.float32)
     return bands[None] * upright + bands[:, None] * (1 - upright)
 
 
@@ -130,7 +143,7 @@ def _bricks(rng: Generator, side: int, repeats: float) -> Array:
 
 def _clouds(rng: Generator, side: int, repeats: float) -> Array:
     """Washes of colour that run into each other."""
-    inks = _palette(rng)[[5, 1, 2, 0, 0, 3, 4, 5]]
+    inks = _palette(rng)[[5, 1, 2, 0, 3, 4, 5]]
     return _ramp(inks, 0.5 + 0.19 * _noise(rng, side, repeats, repeats, 6))
 
 

@@ -48,7 +48,7 @@ def _waves(rng: np.random.Generator) -> Folds:
 def _drape(rng: np.random.Generator) -> Folds:
     """Hanging folds of uneven width that wander, merge and lean over each other."""
     spacing, swell, pleats, sway = (Ripples(rng, 2, 5) for _ in range(4))
-    start, flare = rng.random(), rng.uniform(0.01, 0.04)
+    start, flare = rng.random(), rng.uniform(0.005, 0.02)
 
     def folds(x: Array, y: Array) -> tuple[Array, Array]:
         hung = x * (1 + 0.3 * np.tanh(flare * y / 0.3)) + 0.07 * sway(x / 6, y / 5)
@@ -56,7 +56,7 @@ def _drape(rng: np.random.Generator) -> Folds:
         strength = 0.7 + 0.3 * np.tanh(swell(hung / 2.7, y / 7))
         rise = 0.38 * strength * np.sin(phase) + 0.13 * pleats(hung / 1.1, y / 7)
         # Cloth does not stretch, so a deep fold bellies out sideways.
-        return -0.04 * strength * np.sin(2 * phase), rise
+        return -0.06 * strength * np.sin(2 * phase), rise
 
     return folds
 

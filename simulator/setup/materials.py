@@ -22,7 +22,7 @@ class Print(Description):
     repeats: float = Field(6.0, gt=0, le=128)
     """About how many features span the texture."""
     contrast: Fraction = 0.8
-    """0 is plain white paper; at 1 the darkest ink reflects almost nothing."""
+    """The ink's thickness. 0 is plain white paper; at 1 the darkest ink reflects almost nothing."""
 
 
 class Medium(Description):
