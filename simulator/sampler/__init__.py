@@ -1,6 +1,6 @@
 """Varied, valid setups, drawn from ranges."""
 
 from procam.simulator.sampler.ranges import Ranges
-from procam.simulator.sampler.sample import sample_setup
+from procam.simulator.sampler.sample import sample_setup, sample_setups
 
-__all__ = ["Ranges", "sample_setup"]
+__all__ = ["Ranges", "sample_setup", "sample_setups"]

@@ -1,5 +1,6 @@
 """One sampled setup."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,11 @@ def sample_setup(ranges: Ranges, seed: int, index: int) -> Setup:
         "ambient": draw_ambient(ranges.ambient, subject, dice("ambient")),
     }
     return Setup.model_validate(_tidy(tables))
+
+
+def sample_setups(ranges: Ranges, seed: int, count: int) -> Iterator[tuple[str, Setup]]:
+    """The first ``count`` setups of a series, each with its name."""
+    return ((f"sample-{index:04}", sample_setup(ranges, seed, index)) for index in range(count))
 
 
 def _tidy(value: Any) -> Any:

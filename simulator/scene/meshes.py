@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import trimesh
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from procam.errors import ProcamError
 from procam.simulator.scene.parts import Part, Triangles
 from procam.simulator.scene.pieces import piece, plain_albedo
-from procam.simulator.scene.textures import decoded, linear_texture
+from procam.simulator.scene.textures import FORMATS, decoded, linear_texture
 from procam.simulator.scene.triangles import (
     Array,
     area_vectors,
@@ -30,7 +31,7 @@ from procam.simulator.scene.triangles import (
 from procam.simulator.setup.objects import Mesh
 
 MAX_FILE_BYTES = 2**31
-FORMATS = ("obj", "ply", "stl", "gltf", "glb")
+MESH_FORMATS = ("obj", "ply", "stl", "gltf", "glb")
 CREASE_DEG = 45.0
 
 Texture = NDArray[np.float32]
@@ -64,10 +65,13 @@ class _Companions(trimesh.resolvers.FilePathResolver):
     def get(self, name: str) -> bytes:
         try:
             found = super().get(name.replace("\\", "/"))
+            suffix = Path(name.strip()).suffix.lower()
+            if suffix not in (".mtl", ".bin"):
+                Image.open(io.BytesIO(found), formats=FORMATS)
         except (OSError, ValueError):
             self.missing.append(name.strip())
             raise
-        return _utf8(found) if name.strip().lower().endswith(".mtl") else found
+        return _utf8(found) if suffix == ".mtl" else found
 
 
 def _utf8(text: bytes) -> bytes:
@@ -77,8 +81,10 @@ def _utf8(text: bytes) -> bytes:
 def _read(described: Mesh) -> list[Loose]:
     path, wants_colour = described.path, described.material.albedo is None
     kind = path.suffix.lower().removeprefix(".")
-    if kind not in FORMATS:
-        raise ProcamError(f"{path}: not named as a mesh; export it as one of {', '.join(FORMATS)}")
+    if kind not in MESH_FORMATS:
+        raise ProcamError(
+            f"{path}: not named as a mesh; export it as one of {', '.join(MESH_FORMATS)}"
+        )
     if not path.is_file():
         raise ProcamError(f"{path}: no such file; restore it or name another mesh")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -101,7 +107,7 @@ def _read(described: Mesh) -> list[Loose]:
         ) from None
     if companions.missing and wants_colour:
         raise ProcamError(
-            f"{path}: names {companions.missing[0]}, which is not in its folder; "
+            f"{path}: names {companions.missing[0]}, which is unreadable or not in its folder; "
             "put it there, or give material.albedo"
         )
     if not (found := [pair for pair in found if len(pair[0].faces)]):
@@ -170,6 +176,8 @@ def _material_texture(material: Any, source: Path) -> Texture | None:
         factor = material.diffuse if image is None and "kd" in material.kwargs else None
     tint = np.ones(3) if factor is None else factor[:3] / 255
     if image is not None:
+        if image.format not in FORMATS:
+            raise ProcamError(f"{source}: holds a {image.format} texture; export it with PNG ones")
         return linear_texture(
             image.convert("RGB") if "A" in image.mode else image, source
         ) * tint.astype(np.float32)

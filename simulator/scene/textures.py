@@ -1,30 +1,37 @@
 """Image files as linear albedo."""
 
+import io
+import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from PIL.ImageFile import ImageFile
 
 from procam.colour import srgb_to_linear
 from procam.errors import ProcamError
 
 MAX_TEXELS = 9000 * 9000
+# Pillow would otherwise hand a PostScript file, whatever its suffix, to an interpreter.
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "TGA")
 
 
 def read_texture(path: Path) -> NDArray[np.float32]:
     """``(H, W, 3)``, upright. Integer samples are sRGB; what is transparent is white."""
     try:
-        with Image.open(path) as image:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=FORMATS) as image,
+        ):
             return linear_texture(image, path, _deep_colour(image, path))
     except FileNotFoundError:
         raise ProcamError(f"{path}: no such file; restore it or name another texture") from None
     except Image.DecompressionBombError:
         raise _too_large(path) from None
-    except (OSError, ValueError, SyntaxError):
+    except (OSError, ValueError, SyntaxError, ImageCms.PyCMSError):
         raise ProcamError(f"{path}: not a readable image; save it as PNG, JPEG or TIFF") from None
 
 
@@ -48,12 +55,24 @@ def linear_texture(
     elif image.mode.startswith("I"):
         gray = decoded(np.asarray(image).clip(0, 65535), 65535)
     else:
-        texels = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-        colour = decoded(texels[..., :3]) if colour is None else colour
+        colour = decoded(np.asarray(in_srgb(image))) if colour is None else colour
         if image.has_transparency_data:
-            colour += (1 - colour) * (1 - texels[..., 3:] / np.float32(255))
+            alpha = np.asarray(image.convert("RGBA"))[..., 3:] / np.float32(255)
+            colour += (1 - colour) * (1 - alpha)
         return colour
     return np.repeat(gray[..., None], 3, axis=2)
+
+
+def in_srgb(image: Image.Image) -> Image.Image:
+    """An 8-bit image as RGB, converted from its colour profile if it has one."""
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    if not (profile := image.info.get("icc_profile")):
+        return image.convert("RGB")
+    source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+    mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
+    transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    return transform.apply(image.convert(mode))
 
 
 def decoded(codes: NDArray[np.integer], white: int = 255) -> NDArray[np.float32]:

@@ -1,0 +1,1 @@
+"""Pictures of setups and datasets, for people to look at."""
