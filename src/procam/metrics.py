@@ -20,7 +20,7 @@ Images = Tensor | np.ndarray
 SSIM_WINDOW_PX = 11
 _RADIUS_PX = SSIM_WINDOW_PX // 2
 _SIGMA_PX = 1.5
-# ΔE holds some thirty temporaries, so a large batch is scored in pieces.
+# ΔE holds some thirty temporaries, which stay in the cache if they are small.
 _PIXELS_AT_ONCE = 2**17
 _FULL_SCALE = {torch.uint8: 255, torch.uint16: 65535}
 
@@ -85,14 +85,17 @@ def ssim_map(a: Tensor, b: Tensor, *, pad: bool) -> Tensor:
     With ``pad`` the border is replicated and the map has the images' size; without, the map
     loses 5 pixels on each side.
     """
-    # The two variances only appear as a sum, which saves one blur in five.
-    moments = torch.cat([a, b, a * a + b * b, a * b], dim=1)
+    shape = a.shape
+    # As the channels of one image, a batch fills the CPU's vector units.
+    a, b = (x.flatten(0, 1)[None].contiguous(memory_format=torch.channels_last) for x in (a, b))
     if pad:
-        moments = functional.pad(moments, (_RADIUS_PX,) * 4, mode="replicate")
-    mean_a, mean_b, squares, product = _gaussian_mean(moments).chunk(4, dim=1)
+        a, b = (functional.pad(x, (_RADIUS_PX,) * 4, mode="replicate") for x in (a, b))
+    # The two variances only appear as a sum, which saves one blur in five.
+    mean_a, mean_b, squares, product = map(_gaussian_mean, (a, b, a * a + b * b, a * b))
     c1, c2 = 0.01**2, 0.03**2
     cross, power = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
-    return (2 * cross + c1) * (2 * (product - cross) + c2) / ((power + c1) * (squares - power + c2))
+    ssim = (2 * cross + c1) * (2 * (product - cross) + c2) / ((power + c1) * (squares - power + c2))
+    return ssim[0].unflatten(0, shape[:2])
 
 
 def ciede2000(lab1: Tensor, lab2: Tensor, convention: Convention = "standard") -> Tensor:
@@ -141,9 +144,8 @@ def _gaussian_mean(images: Tensor) -> Tensor:
     offsets = torch.arange(-_RADIUS_PX, _RADIUS_PX + 1, dtype=images.dtype, device=images.device)
     channels = images.shape[1]
     window = torch.softmax(-0.5 * (offsets / _SIGMA_PX) ** 2, dim=0).repeat(channels, 1, 1, 1)
-    images = images.contiguous(memory_format=torch.channels_last)
     rows = functional.conv2d(images, window, groups=channels)
-    return functional.conv2d(rows, window.transpose(2, 3), groups=channels).contiguous()
+    return functional.conv2d(rows, window.transpose(2, 3), groups=channels)
 
 
 def _measure(
@@ -157,19 +159,22 @@ def _measure(
         if value not in get_args(kind):
             raise ProcamError(f"unknown {name} {value!r}; use {' or '.join(get_args(kind))}")
     to_lab = linear_to_paper_lab if convention == "paper" else linear_to_lab
+
+    def lab(images: Tensor) -> Tensor:
+        return to_lab(srgb_to_linear(images) if encoding == "srgb" else images).movedim(1, -1)
+
     count = max(1, _PIXELS_AT_ONCE // (a.shape[2] * a.shape[3]))
     for start in range(0, len(a), count):
         piece = slice(start, start + count)
         x, y = _as_float(a[piece]), _as_float(b[piece].to(a.device))
         inside = torch.ones_like(x[:, :1], dtype=torch.bool) if mask is None else mask[piece]
-        lab_x, lab_y = (
-            to_lab(srgb_to_linear(image) if encoding == "srgb" else image).movedim(1, -1)
-            for image in (x, y)
-        )
+        rows = max(1, _PIXELS_AT_ONCE // x.shape[3])
+        strips = zip(x.split(rows, dim=2), y.split(rows, dim=2), strict=True)
+        delta_e = torch.cat([ciede2000(lab(p), lab(q), convention) for p, q in strips], dim=1)
         columns = [
             _mean_inside((x - y) ** 2, inside),
             _mean_ssim(x, y, inside, pad=convention == "paper"),
-            _mean_inside(ciede2000(lab_x, lab_y, convention)[:, None], inside),
+            _mean_inside(delta_e[:, None], inside),
             inside.sum((1, 2, 3)).double(),
         ]
         yield torch.stack(columns, dim=1)
@@ -181,9 +186,9 @@ def _mean_ssim(a: Tensor, b: Tensor, inside: Tensor, *, pad: bool) -> Tensor:
     outside, margin = (~inside).float(), _RADIUS_PX if pad else 0
     outside = functional.max_pool2d(outside, (1, SSIM_WINDOW_PX), 1, (0, margin))
     outside = functional.max_pool2d(outside, (SSIM_WINDOW_PX, 1), 1, (margin, 0))
-    # A variance is a small difference of large moments, and CUDA's float32 convolutions may
-    # keep only 10 bits.
-    return _mean_inside(ssim_map(a.double(), b.double(), pad=pad), outside == 0)
+    # A variance is a small difference of large moments, and cuDNN may keep only 10 bits of them.
+    with torch.backends.cudnn.flags(enabled=False):
+        return _mean_inside(ssim_map(a.float(), b.float(), pad=pad), outside == 0)
 
 
 def _mean_inside(values: Tensor, inside: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from procam.cli import doctor, sample, show, verify
+from procam.cli import bench, demo, doctor, generate, sample, show, verify
 from procam.cli.terminal import one_line_failures
 
 
@@ -37,9 +37,12 @@ def _options(
 
 
 # One line per command, in the order that `--help` lists them: app.command()(module.function)
+app.command()(demo.demo)
 app.command()(sample.sample)
 app.command()(show.show)
+app.command()(bench.bench)
 app.command()(verify.verify)
+app.command()(generate.generate)
 app.command()(doctor.doctor)
 
 

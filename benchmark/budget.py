@@ -1,0 +1,44 @@
+"""How long methods train, and how that compares with their papers."""
+
+import torch
+
+from procam.baselines.registry import CompensationMethod, Method
+from procam.datasets.reader import Dataset
+
+CPU_PIXEL_STEPS = 1000 * 256**2
+"""The default work of one training run on a CPU: minutes, not hours."""
+MIN_CPU_STEPS = 200
+
+
+def default_steps(dataset: Dataset, device: torch.device) -> int | None:
+    """A limit on steps, for a dataset that comes without a suite. On CUDA there is none."""
+    if device.type != "cpu":
+        return None
+    panels = (recording.setup.projector for recording in dataset.values())
+    pixels = max(panel.width_px * panel.height_px for panel in panels)
+    return max(MIN_CPU_STEPS, round(CPU_PIXEL_STEPS // pixels, -2))
+
+
+def steps_for(method: Method, asked: int | None, limit: int | None) -> int | None:
+    """The steps that were asked for, or else the paper's up to ``limit``. None if it takes none."""
+    if method.paper_steps is None:
+        return None
+    return asked or min(method.paper_steps, limit or method.paper_steps)
+
+
+def budget_label(method: Method, steps: int | None, pairs: int | None) -> str:
+    """``none``, ``paper``, or for example ``reduced: 500 steps (paper 2000)``."""
+    paper_pairs = method.paper_pairs if isinstance(method, CompensationMethod) else None
+    amounts = [
+        (used, paper, unit)
+        for used, paper, unit in (
+            (steps, method.paper_steps, "steps"),
+            (pairs, paper_pairs, "pairs"),
+        )
+        if used is not None and paper is not None
+    ]
+    changes = [f"{used} {unit} (paper {paper})" for used, paper, unit in amounts if used != paper]
+    if not changes:
+        return "paper" if amounts else "none"
+    kind = "reduced" if any(used < paper for used, paper, _ in amounts) else "extended"
+    return f"{kind}: {', '.join(changes)}"

@@ -1,0 +1,54 @@
+"""The separation protocol: project a method's patterns through a rig, and score its layers."""
+
+import torch
+
+from procam.baselines.separation.calibration import pattern_codes, pattern_light
+from procam.baselines.separation.protocol import Separated, Separator
+from procam.benchmark.outputs import checked
+from procam.metrics import Convention, Scores, score
+from procam.progress import Progress, silent
+from procam.seeds import derive_seed
+from procam.simulator.rig import Rig
+
+PROTOCOLS = ("direct", "global")
+
+
+@torch.no_grad()
+def true_layers(rig: Rig) -> Separated:
+    """What an ideal sensor behind the rig's camera lens records of full white."""
+    layers = rig.layers(rig.projector.flat(1.0))
+    return Separated(layers.direct, layers.global_)
+
+
+@torch.no_grad()
+def separate_through(
+    rig: Rig, method: Separator, seed: int = 0, progress: Progress = silent
+) -> Separated:
+    """The method's layers, from noisy captures of its patterns as 8-bit frames.
+
+    The rig may use any renderer. The devices' responses and black level serve as the calibration.
+    """
+    projector, camera = rig.projector, rig.camera
+    black = rig.capture(projector.flat(0.0), seed=derive_seed(seed, "separation", "black"))
+    tiles = method.patterns().to(black.device)
+    light = black.new_empty(len(tiles), 3, *camera.shape)
+    for index, tile in enumerate(tiles.split(1)):
+        codes = pattern_codes(tile, projector.shape, projector.response)
+        capture = rig.capture(codes, seed=derive_seed(seed, "separation", index))
+        light[index] = pattern_light(capture, black, camera.response, float(projector.black_level))
+        progress("capturing", index + 1, len(tiles))
+    return Separated(*(checked(layer, black.shape) for layer in method.separate(light)))
+
+
+def score_layers(
+    estimate: Separated, truth: Separated, convention: Convention = "standard"
+) -> dict[str, Scores]:
+    """Scores for ``"direct"`` and ``"global"``, on whole frames of linear light.
+
+    Both sides are clipped to 0..1: no camera measures a highlight beyond saturation, and a few
+    such pixels would decide the score.
+    """
+    return {
+        name: score(found.clamp(0, 1), true.clamp(0, 1), convention, encoding="linear")
+        for name, found, true in zip(PROTOCOLS, estimate, truth, strict=True)
+    }

@@ -1,0 +1,62 @@
+"""`procam bench`: score methods on a suite or a dataset."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from procam.cli.terminal import progress_bars, say
+from procam.errors import ProcamError
+
+
+class ConventionName(StrEnum):
+    standard = "standard"
+    paper = "paper"
+
+
+def bench(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SUITE|DATASET",
+            help="A folder from `procam generate`, the suite `tiny`, or a suite's TOML file.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeat for each method. By default all."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Training steps. By default the suite's; for a dataset the paper's, "
+            "cut to a few minutes' worth on a CPU.",
+        ),
+    ] = None,
+    convention: Annotated[
+        ConventionName, typer.Option(help="How the metrics are computed.")
+    ] = ConventionName.standard,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="For training and for new captures' noise.")
+    ] = 0,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
+    ] = None,
+) -> None:
+    """Train and score compensation and separation methods; print a table and write results.csv."""
+    from procam.benchmark.session import PICTURE, RESULTS, Request, run_benchmark
+    from procam.benchmark.table import format_table
+
+    request = Request(method or (), steps, convention.value, seed, device)
+    with progress_bars() as progress:
+        rows = run_benchmark(source, out, request, progress, announce=say)
+    print(format_table(rows), flush=True)
+    for path in out / RESULTS, out / PICTURE:
+        if path.exists():
+            say(f"wrote {path}")
+    if failed := [row for row in rows if row.status != "ok"]:
+        raise ProcamError(f"{len(failed)} of {len(rows)} rows failed; the first: {failed[0].error}")
