@@ -1,1 +1,1 @@
-"""Tracing a setup once into a transport operator. Import after `runtime.activate()`."""
+"""Traces a setup once, with Mitsuba's ray tracer and Dr.Jit kernels, into a ``Transport``."""

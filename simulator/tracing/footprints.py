@@ -1,0 +1,79 @@
+"""How much a path's light may be pooled at either end, and the cells that it then falls in.
+
+Light that has fanned out over a distance carries no detail much finer than that distance. A
+path's *spread* adds up each segment's length times the angle of the fan so far.
+"""
+
+from dataclasses import dataclass
+
+import drjit as dr
+import mitsuba as mi
+
+from procam.simulator.pyramid import Pyramid
+from procam.simulator.tracing import keys
+from procam.simulator.tracing.kernels import Array, integer, integers, number
+from procam.simulator.tracing.surfaces import Point
+
+CELLS_PER_SPREAD = 8
+ANGLE_PER_ALPHA = 4
+"""A GGX lobe blurs about as much as a Lambertian one does from 4α times the distance."""
+MEDIUM_SPREAD = 3
+"""Per unit of distance from where a walk enters a medium to where it leaves."""
+NORMAL_STEPS = 2.9
+DEPTH_STEPS_PER_OCTAVE = 8
+
+
+def fan_angle(lobe_width: Array) -> Array:
+    return dr.minimum(ANGLE_PER_ALPHA * lobe_width, 1)
+
+
+def patch_of(point: Point, depth_m: Array) -> Array:
+    """A hash that tells apart the surfaces within a camera cell."""
+    steps = [*dr.round(point.normal * NORMAL_STEPS), dr.log2(depth_m) * DEPTH_STEPS_PER_OCTAVE]
+    patch = point.part * 433
+    for step, stride in zip(steps, (1, 7, 49, 343), strict=True):
+        patch += mi.UInt32(dr.floor(step) + 2**12) * stride
+    return patch & (2**keys.PATCH_BITS - 1)
+
+
+@dataclass
+class End:
+    """Where a path meets the surface that a device sees."""
+
+    x: Array
+    y: Array
+    pixel_m: Array
+    """The side of a pixel on the surface."""
+    patch: Array
+    lobe: Array
+    lobe_width: Array
+    curvature_per_m: Array
+    segment_m: Array
+    """The length of the next segment inward."""
+
+    def cell_px(self, spread_m: Array) -> Array:
+        """The largest cell across which this path's light changes little."""
+        # A glossy lobe reflects what it faces, whatever blurs the light later on. On a curved
+        # surface it also turns away within a short distance.
+        reach_m = dr.minimum(self.segment_m, dr.rcp(self.curvature_per_m))
+        glossy_m = dr.minimum(spread_m, fan_angle(self.lobe_width) * reach_m)
+        return dr.select(self.lobe_width < 1, glossy_m, spread_m) / (
+            CELLS_PER_SPREAD * self.pixel_m
+        )
+
+
+class Cells:
+    """A ``Pyramid`` inside a kernel."""
+
+    def __init__(self, pyramid: Pyramid) -> None:
+        self._starts = integers(pyramid.starts)
+        self._last_x, self._top = integer(pyramid.width_px - 1), number(pyramid.levels - 1)
+
+    def at(self, end: End, cell_px: Array, dither: Array) -> Array:
+        """The cell of ``end``, on one of the two levels nearest to ``cell_px``.
+
+        Choosing between them at random leaves no seams in the image.
+        """
+        level = mi.UInt32(dr.minimum(dr.log2(dr.maximum(cell_px, 1)) + dither, self._top))
+        in_level = (end.y >> level) * ((self._last_x >> level) + 1) + (end.x >> level)
+        return mi.UInt64(dr.gather(mi.UInt32, self._starts, level) + in_level)
