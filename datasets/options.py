@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -38,3 +38,7 @@ class GenerateOptions(Description):
     def counts(self) -> dict[Split, int]:
         validation = math.ceil(self.train / 10) if self.validation is None else self.validation
         return {"train": self.train, "validation": validation, "test": self.test}
+
+    def recorded(self) -> dict[str, Any]:
+        """As a dataset keeps them: with every count, and without a path on the maker's machine."""
+        return self.model_dump(mode="json", exclude={"images"}) | dict(self.counts.items())

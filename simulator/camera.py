@@ -69,7 +69,7 @@ class CameraModel(nn.Module):
                 f"camera.exposure: {percentile:g}% of the lit area is black under full white; "
                 "raise exposure_percentile or the albedo, or give exposure a number"
             )
-        self.exposure /= level
+        self.exposure.div_(level)
 
     def _add_noise(self, linear: Tensor, full_well_e: float, seeds: Sequence[int]) -> None:
         """Gaussian noise with the variance of Poisson shot noise plus that of the read noise."""

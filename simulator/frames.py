@@ -7,6 +7,8 @@ import torch
 from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
+from procam.errors import ProcamError
+
 
 def frame_dtype(bit_depth: int | str) -> np.dtype[Any]:
     """How the captures of a camera are stored."""
@@ -29,3 +31,15 @@ def to_tensor(frames: NDArray[Any]) -> Tensor:
     """The inverse of ``to_array``: float32 ``(..., 3, H, W)``."""
     images = torch.from_numpy(np.moveaxis(frames, -1, -3).astype(np.float32, order="C"))
     return images.div_(np.iinfo(frames.dtype).max) if frames.dtype.kind == "u" else images
+
+
+def as_codes(frames: NDArray[Any]) -> Tensor:
+    """One or more uint8 frames, colour or gray, as a uint8 view ``(B, C, H, W)``."""
+    colour = frames.ndim in (3, 4) and frames.shape[-1] == 3
+    if frames.dtype != np.uint8 or not (colour or frames.ndim == 2):
+        raise ProcamError(
+            "images: an array must be uint8 and (H, W), (H, W, 3) or (B, H, W, 3); "
+            f"got {frames.dtype} {frames.shape}"
+        )
+    frames = np.require(frames if colour else frames[..., None], requirements=["C", "W"])
+    return torch.from_numpy(frames if frames.ndim == 4 else frames[None]).permute(0, 3, 1, 2)

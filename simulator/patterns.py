@@ -57,7 +57,7 @@ def decode_gray_codes(captures: Tensor, shape: Shape, min_contrast: float = 0.05
     bits = (gray[:-2:2] > gray[1:-2:2]).long()
     indices = []
     for code in bits.split([_bits(shape[1]), _bits(shape[0])]):
-        index = torch.zeros_like(bits[0])
+        index = bits.new_zeros(bits.shape[1:])
         for bit in code:
             index = index << 1 | (index & 1) ^ bit
         indices.append(index)

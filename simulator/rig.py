@@ -17,7 +17,7 @@ from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator import storage
 from procam.simulator.camera import CameraModel
-from procam.simulator.frames import frame_dtype, to_array
+from procam.simulator.frames import as_codes, frame_dtype, to_array
 from procam.simulator.geometry import Geometry
 from procam.simulator.light import Layers, Renderer
 from procam.simulator.projector import ProjectorModel
@@ -168,7 +168,7 @@ class Rig(nn.Module):
             if images.is_floating_point() and images.isnan().any():
                 raise ProcamError("images: holds NaN, which no projector can show")
             return torch.cat([picture for _, picture in self._shoot(images, seed, first_frame)])
-        codes = _as_codes(np.asarray(images))
+        codes = as_codes(np.asarray(images))
         frames = np.empty((len(codes), *self.camera.shape, 3), self.capture_dtype)
         for start, picture in self._shoot(codes, seed, first_frame):
             frames[start : start + len(picture)] = to_array(picture, frames.dtype)
@@ -198,17 +198,6 @@ class Rig(nn.Module):
 
     def _devices(self) -> dict[str, nn.Module]:
         return {"projector": self.projector, "camera": self.camera}
-
-
-def _as_codes(frames: NDArray[Any]) -> Tensor:
-    colour = frames.ndim in (3, 4) and frames.shape[-1] == 3
-    if frames.dtype != np.uint8 or not (colour or frames.ndim == 2):
-        raise ProcamError(
-            "images: an array must be uint8 and (H, W), (H, W, 3) or (B, H, W, 3); "
-            f"got {frames.dtype} {frames.shape}"
-        )
-    frames = np.require(frames if colour else frames[..., None], requirements="CW")
-    return torch.from_numpy(frames if frames.ndim == 4 else frames[None]).permute(0, 3, 1, 2)
 
 
 def _is_saved_rig(path: Path) -> bool:

@@ -180,6 +180,8 @@ class Camera(Device):
     def _usable_sensor(self) -> Self:
         if self.read_noise_e and self.full_well_e is None:
             raise ValueError("read_noise_e needs full_well_e, for example full_well_e = 10000")
+        if self.bit_depth == "float" and isinstance(self.response, ResponseCurve):
+            raise ValueError('bit_depth = "float" is linear; remove response, or give 8 to 16 bits')
         if self.bayer and min(self.width_px, self.height_px) < 2:
             raise ValueError("bayer needs at least 2×2 pixels")
         return self

@@ -1,0 +1,101 @@
+"""A folder of photos as people keep them, and which of them are the same picture."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps
+
+from procam.errors import ProcamError
+from procam.progress import Progress, silent
+from procam.simulator.scene.textures import FORMATS, in_srgb
+
+SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|tiff?|bmp|gif|webp|p[gp]m|tga)", re.IGNORECASE)
+UNREAD_SUFFIXES = re.compile(r"\.(hei[cf]|avif|jxl|exr|dng|cr[23]|nef|arw)", re.IGNORECASE)
+THUMBNAIL_PX = 16
+SAME_PICTURE = 0.97
+"""The correlation of two thumbnails above which one photo is taken for a copy of the other."""
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """The images in a folder and those below it, without hidden files."""
+    if not folder.is_dir():
+        raise ProcamError(f"{folder}: not a folder; give --images a folder of photos")
+    files = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+    )
+    photos = [path for path in files if SUFFIXES.fullmatch(path.suffix)]
+    unread = [path for path in files if UNREAD_SUFFIXES.fullmatch(path.suffix)]
+    advice = "convert them to JPEG, PNG or TIFF"
+    if not photos and unread:
+        raise ProcamError(f"{folder}: files such as {unread[0].name} cannot be read; {advice}")
+    if not photos:
+        raise ProcamError(f"{folder}: holds no images; add JPEG, PNG or TIFF files")
+    if unread:
+        message = f"{folder}: skipped {len(unread)} files such as {unread[0].name}; {advice}"
+        warnings.warn(message, stacklevel=2)
+    return photos
+
+
+def read_photo(path: Path, least_side_px: int) -> Image.Image:
+    """Upright 8-bit sRGB, over black. A large JPEG may shrink, but not below ``least_side_px``."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=FORMATS) as image,
+        ):
+            image.draft(None, (least_side_px, least_side_px))
+            return _as_srgb(ImageOps.exif_transpose(image), path)
+    except Image.DecompressionBombError:
+        limit = 2 * int(Image.MAX_IMAGE_PIXELS or 0)
+        raise ProcamError(f"{path}: has over {limit:,} pixels; scale it down") from None
+    except ImageCms.PyCMSError:
+        raise ProcamError(f"{path}: its colour profile is unusable; save it as sRGB") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = getattr(error, "strerror", None) or "damaged, or not an image"
+        raise ProcamError(f"{path}: cannot be read ({cause}); replace or remove it") from None
+
+
+def _as_srgb(image: Image.Image, path: Path) -> Image.Image:
+    if image.mode == "F":
+        raise ProcamError(f"{path}: holds floating-point samples; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    image = in_srgb(image)
+    return Image.composite(image, Image.new("RGB", image.size), alpha) if alpha else image
+
+
+def group_copies(photos: Sequence[Path], progress: Progress = silent) -> list[list[Path]]:
+    """The photos, grouped with their renamed, resized, recompressed, mirrored or turned copies.
+
+    A crop is not recognised. Groups and their members keep the order of ``photos``.
+    """
+    thumbnails = np.empty((len(photos), THUMBNAIL_PX, THUMBNAIL_PX), np.float32)
+    for index, path in enumerate(photos):
+        gray = read_photo(path, 8 * THUMBNAIL_PX).convert("F")
+        thumbnails[index] = np.asarray(gray.resize((THUMBNAIL_PX,) * 2, Image.Resampling.BOX))
+        progress("reading images", index + 1, len(photos))
+    groups: dict[int, list[Path]] = {}
+    for label, path in zip(_labels(thumbnails).tolist(), photos, strict=True):
+        groups.setdefault(label, []).append(path)
+    return list(groups.values())
+
+
+def _labels(thumbnails: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Equal labels for thumbnails that are linked by a chain of likenesses."""
+    count = len(thumbnails)
+    # Flat pictures correlate with nothing, so only their equality can join them.
+    labels = np.unique(thumbnails.reshape(count, -1), axis=0, return_inverse=True)[1].ravel()
+    shapes = thumbnails - thumbnails.mean(axis=(1, 2), keepdims=True)
+    shapes /= np.linalg.norm(shapes, axis=(1, 2), keepdims=True) + 1e-3
+    for index, shape in enumerate(shapes[1:], start=1):
+        turns = [np.rot90(side, k).ravel() for side in (shape, shape.T) for k in range(4)]
+        likeness = (shapes[:index].reshape(index, -1) @ np.stack(turns, axis=1)).max(axis=1)
+        labels[np.isin(labels, labels[:index][likeness > SAME_PICTURE])] = labels[index]
+    return labels

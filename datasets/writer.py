@@ -1,0 +1,130 @@
+"""Writing a dataset's HDF5 files. `docs/datasets.md` describes every field."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+from numpy.typing import DTypeLike
+from torch import Tensor
+
+from procam.datasets.content import Content
+from procam.datasets.manifest import INPUTS, setup_path
+from procam.datasets.options import SPLITS, GenerateOptions, Split
+from procam.datasets.reader import Frames
+from procam.progress import Progress
+from procam.seeds import derive_seed
+from procam.simulator import storage
+from procam.simulator.frames import as_codes, to_array
+from procam.simulator.light import Layers
+from procam.simulator.rig import Rig
+
+REFERENCE_CODES = {"black": 0, "gray": 128, "white": 255}
+LAYERS = ("direct", "global", "interreflection", "subsurface", "ambient")
+FRAME_LAYERS = LAYERS[:-1]
+"""Ambient light is the same in every frame."""
+
+Shape = tuple[int, int]
+
+
+def write_inputs(
+    folder: Path, content: Content, shapes: Iterable[Shape], progress: Progress
+) -> None:
+    """The projector images, once for each size of panel."""
+    total = sum(map(len, content.sources.values()))
+    with storage.creating(folder / INPUTS, "inputs") as file:
+        for split, sources in content.sources.items():
+            names = [source.name.encode(errors="replace") for source in sources]
+            file.create_dataset(f"sources/{split}", data=np.array(names, h5py.string_dtype()))
+        for height, width in shapes:
+            done = 0
+            for split, sources in content.sources.items():
+                name = _input_name((height, width), split)
+                stack = _stack(file, name, len(sources), (height, width), np.uint8)
+                for number, frame in content.frames(split, width, height):
+                    stack[number] = frame
+                    done += 1
+                    progress(f"drawing {width}×{height} images", done, total)
+
+
+@torch.no_grad()
+def write_recording(
+    folder: Path, name: str, rig: Rig, options: GenerateOptions, progress: Progress
+) -> None:
+    """One setup's file: its rig, truth, reference captures and frames."""
+    seed = derive_seed(options.seed, name)
+    with storage.creating(setup_path(folder, name), "recording") as file:
+        file.attrs.update(renderer=options.renderer, options=json.dumps(options.recorded()))
+        rig.write(file)
+        _write_truth(file["truth"], rig)
+        for level, code in REFERENCE_CODES.items():
+            flat = np.full(rig.projector.shape, code, np.uint8)
+            file[f"reference/{level}"] = rig.capture(flat, derive_seed(seed, level))
+        done, total = 0, sum(options.counts.values())
+        for split in SPLITS:
+            link = h5py.ExternalLink(f"../{INPUTS}", _input_name(rig.projector.shape, split))
+            file[f"{split}/input"] = link
+            inputs = Frames(
+                folder / INPUTS, link.path, (options.counts[split], *rig.projector.shape, 3)
+            )
+            for count in _write_frames(file[split], inputs, rig, options, derive_seed(seed, split)):
+                done += count
+                progress(f"{name}: capturing", done, total)
+
+
+def _write_frames(
+    group: h5py.Group, inputs: Frames, rig: Rig, options: GenerateOptions, seed: int
+) -> Iterator[int]:
+    """Capture ``inputs`` in batches, and yield the size of each."""
+    captures = _stack(group, "capture", len(inputs), rig.camera.shape, rig.capture_dtype)
+    stacks = {
+        layer: _stack(group, layer, len(inputs), rig.camera.shape, np.float32)
+        for layer in (FRAME_LAYERS if options.layers else ())
+    }
+    step = rig.batch_size if options.renderer == "transport" else 1
+    for start in range(0, len(inputs), step):
+        batch = slice(start, start + step)
+        images = inputs.array(batch)
+        captures[batch] = rig.capture(images, seed, first_frame=start)
+        if stacks:
+            layers = rig.layers(as_codes(images))
+            for layer, stack in stacks.items():
+                stack[batch] = to_array(_layer(layers, layer))
+        yield len(images)
+
+
+def _write_truth(group: h5py.Group, rig: Rig) -> None:
+    white = rig.projector.flat(1.0)
+    truth = rig.layers(white)
+    if rig.trace_error is not None:
+        # The trace drew its error under an ideal white, which this projector's is not.
+        tint = rig.projector(white).mean(dim=(2, 3), keepdim=True)
+        error = rig.trace_error.map(lambda layer: rig.camera.expose(layer.to(tint)))
+        error = replace(error.map(tint.mul), ambient=error.ambient)
+    else:
+        # Half the difference of two renders varies as much as their mean does.
+        first, second = vars(truth).values(), vars(rig.layers(white)).values()
+        truth = Layers(*((a + b) / 2 for a, b in zip(first, second, strict=True)))
+        error = Layers(*((a - b) / 2 for a, b in zip(first, second, strict=True)))
+    for name in LAYERS:
+        group[name] = to_array(_layer(truth, name)[0])
+        squares = np.square(to_array(_layer(error, name)), dtype=np.float64)
+        group[name].attrs["noise_rms"] = np.sqrt(squares.mean())
+
+
+def _layer(layers: Layers, name: str) -> Tensor:
+    return layers.global_ if name == "global" else getattr(layers, name)
+
+
+def _input_name(shape: Shape, split: Split) -> str:
+    return f"/{shape[1]}x{shape[0]}/{split}"
+
+
+def _stack(
+    group: h5py.Group, name: str, count: int, shape: Shape, dtype: DTypeLike
+) -> h5py.Dataset:
+    chunks = (1, *shape, 3) if count else None
+    return group.create_dataset(name, (count, *shape, 3), dtype, chunks=chunks)

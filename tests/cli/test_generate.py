@@ -1,0 +1,79 @@
+import pytest
+from typer.testing import CliRunner
+
+from procam.cli import app
+from procam.datasets.reader import Dataset
+
+WALL = """
+[projector]
+width_px = 16
+height_px = 12
+fov_x_deg = 26
+position_m = [0.4, 0.1, 3]
+look_at_m = [0, 0, 0]
+
+[camera]
+width_px = 20
+height_px = 16
+fov_x_deg = 40
+position_m = [-0.2, 0, 3]
+look_at_m = [0, 0, 0]
+
+[[objects]]
+shape = "rectangle"
+size_m = [3, 3]
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wall.toml").write_text(WALL)
+    (tmp_path / "dark.toml").write_text(WALL.replace("[0, 0, 0]", "[0, 0, 9]", 1))
+    (tmp_path / "empty").mkdir()
+    return tmp_path
+
+
+def run(arguments):
+    return CliRunner().invoke(app, ["generate", *arguments.split()])
+
+
+def test_flags_reach_the_dataset():
+    result = run("wall.toml --out data --train 11 --test 0 --seed 4 --quality 0.25 --layers")
+
+    assert result.exit_code == 0, result.output
+    assert "1 setup with 11 train, 2 validation, 0 test frames" in result.stdout
+    dataset = Dataset.open("data")
+    assert (dataset.manifest.seed, dataset.manifest.options["trace"]["quality"]) == (4, 0.25)
+    assert dataset["wall"].frames("train", "direct")[:].shape == (11, 3, 16, 20)
+    assert dataset["wall"].captures("test")[:].shape == (0, 3, 16, 20)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("wall.toml --out data --images empty", "empty: holds no images"),
+        ("wall.toml --out data --images absent", "absent: not a folder"),
+        ("dark.toml --out data --quality 0.25", "lights nothing"),
+        ("wall.toml --out .", "holds other data"),
+        ("wall.toml --out wall.toml", "is a file"),
+        ("wal.toml --out data", "no such file"),
+        ("wall.toml ./wall.toml --out data", "two setups are named wall"),
+        ("wall.toml --out data --train -1", "train: should be greater"),
+        ("wall.toml --out data --quality 0", "quality: should be greater"),
+        ("wall.toml --out data --renderer povray", "'transport', 'mitsuba' or 'cycles'"),
+        ("wall.toml --out data --spp 4", "--spp is for"),
+        ("wall.toml --out data --device tpu", "choose from cpu"),
+        ("wall.toml --out data --ranges wall.toml", "--count"),
+        ("--out data", "nothing to generate"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(folder, arguments, cause):
+    before = sorted(folder.rglob("*"))
+
+    result = run(arguments)
+
+    assert result.exit_code == 1
+    assert len(result.stderr.splitlines()) == 1
+    assert cause in result.stderr
+    assert sorted(folder.rglob("*")) == before
