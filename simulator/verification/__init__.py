@@ -1,0 +1,6 @@
+"""How far the transport operator is from per-frame renderers, and they from each other."""
+
+from procam.simulator.verification.comparisons import Check, Comparison
+from procam.simulator.verification.run import VerifyOptions, verify
+
+__all__ = ["Check", "Comparison", "VerifyOptions", "verify"]

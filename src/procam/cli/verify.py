@@ -1,0 +1,85 @@
+"""`procam verify`: the operator against per-frame renderers."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from procam.cli.terminal import progress_bars, say
+from procam.errors import ProcamError
+
+LEGEND = """\
+photo, checker  PSNR of the whole frame, sRGB-encoded, before the camera's blur and noise
+LAYER mean      difference of the layer's mean; its noise is one standard error
+LAYER pattern   RMS error of the layer alone, in the lit area, under shifted 5-pixel checkers
+converged       measured error less the per-frame noise, which two seeds give: an estimate of
+                the error against a converged image. < and > mark one that the noise hides
+unsure          beyond the limit, but by less than two standard errors; raise --spp"""
+
+
+class PerFrame(StrEnum):
+    mitsuba = "mitsuba"
+    cycles = "cycles"
+
+
+def verify(
+    setup: Annotated[str, typer.Argument(metavar="PRESET|SETUP.toml", show_default=False)],
+    renderer: Annotated[
+        list[PerFrame] | None,
+        typer.Option(help="Repeatable. By default Mitsuba, and Cycles if it is installed."),
+    ] = None,
+    spp: Annotated[
+        int, typer.Option(min=1, max=2**20, help="Samples per pixel, for each of two seeds.")
+    ] = 256,
+    scale: Annotated[
+        float, typer.Option(min=0.001, max=16, help="Multiply both devices' pixels per side.")
+    ] = 1.0,
+    stride: Annotated[
+        int | None,
+        typer.Option(min=1, help="Mitsuba renders every n-th pixel. By default, about 3,000."),
+    ] = None,
+    cycles_width: Annotated[
+        int, typer.Option(min=8, help="Shrink the setup for Cycles to a camera this wide.")
+    ] = 48,
+    quality: Annotated[
+        float, typer.Option(min=0.01, max=64, help="Multiply the trace's sample counts.")
+    ] = 1.0,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Compare the transport operator with per-frame Mitsuba and Cycles, layer by layer."""
+    from procam.simulator import verification
+    from procam.simulator.presets import find_setup
+    from procam.simulator.tracing.settings import TraceSettings
+
+    _, described = find_setup(setup)
+    renderers = _usable_renderers(renderer)
+    options = verification.VerifyOptions(renderers, scale, stride, spp, cycles_width, seed)
+    failures = []
+    try:
+        with progress_bars() as progress:
+            settings = TraceSettings(quality=quality)
+            for found in verification.verify(described, options, settings, progress=progress):
+                print(found, end="\n\n", flush=True)
+                pair = f"{found.subject} against {found.reference}"
+                failures += [f"{name} ({pair})" for name in found.failures]
+    except ProcamError as error:
+        raise ProcamError(f"{setup}: {error}") from None
+    print(LEGEND, flush=True)
+    if failures:
+        raise ProcamError(f"{setup}: beyond tolerance: {', '.join(failures)}")
+
+
+def _usable_renderers(asked: list[PerFrame] | None) -> tuple[str, ...]:
+    """Find out about Blender first, so that no render is wasted."""
+    from procam.simulator.blender.process import Worker
+
+    names = tuple(map(str, asked or PerFrame))
+    if PerFrame.cycles in names:
+        try:
+            Worker().close()
+        except ProcamError as error:
+            if asked:
+                raise
+            say(f"Leaving out Cycles. {error}")
+            return (PerFrame.mitsuba,)
+    return names
