@@ -2,10 +2,10 @@
 
 import itertools
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import mitsuba as mi
 import torch
 from torch import Tensor
 
@@ -14,11 +14,9 @@ from procam.seeds import derive_seed
 from procam.simulator.light import Layers
 from procam.simulator.mitsuba.scene import Stage
 from procam.simulator.scene.build import build_scene
+from procam.simulator.scene.parts import Part
 from procam.simulator.setup import Setup
 
-ROULETTE_DEPTH = 3
-MEDIUM_DEPTH = 2**18
-"""A half-space that absorbs nothing, the worst case, loses 0.3% of its light beyond this."""
 AMBIENT_OVERSAMPLING = 4
 
 
@@ -46,46 +44,32 @@ class MitsubaRenderer:
         if min(samples_per_pixel, stride) < 1:
             raise ProcamError("samples_per_pixel and stride must be at least 1")
         parts = build_scene(setup)
-        if any(part.material.is_mirror for part in parts):
-            warnings.warn(
-                "per-frame Mitsuba leaves out light that goes from the projector to a perfect "
-                "mirror and then to a surface; the transport operator carries it",
-                stacklevel=2,
-            )
+        warn_of_mirrors(parts)
         self.stage = Stage(setup, parts, stride)
         self.samples_per_pixel, self.seed = samples_per_pixel, seed
         self._ambient_samples = (
             ambient_samples_per_pixel or AMBIENT_OVERSAMPLING * samples_per_pixel
         )
-        self._panel = (3, setup.projector.height_px, setup.projector.width_px)
         self._frame_numbers = itertools.count()
-        self._has_media = any(part.material.subsurface for part in parts)
         # One kind of integrator for both depths, so that one seed gives them the same paths.
-        kind = {"type": "path", "rr_depth": ROULETTE_DEPTH, "max_depth": -1}
-        if self._has_media:
-            kind = {"type": "volpathmis", "rr_depth": MEDIUM_DEPTH, "max_depth": MEDIUM_DEPTH}
-        self._all_bounces = mi.load_dict(kind)
-        self._one_bounce = mi.load_dict(kind | {"max_depth": 2})
+        self._all_bounces = self.stage.integrator()
+        self._one_bounce = self.stage.integrator(max_depth=2)
 
     def radiance(self, emitted: Tensor) -> Tensor:
         """All the light, ambient included: ``(B, 3, Hc, Wc)``."""
         frames = [self._projected(self._all_bounces, self._show(image)) for image in emitted]
-        return torch.stack(frames).to(emitted) + self._ambient.to(emitted)
+        return torch.stack(frames).to(emitted) + self.ambient.to(emitted)
 
     def layers(self, emitted: Tensor) -> Layers:
         """The same light, kept apart. It takes up to twice as long."""
         frames = torch.stack([self._split(self._show(image)) for image in emitted], dim=1)
         direct, interreflection, subsurface = frames.to(emitted)
         return Layers(
-            direct, interreflection, subsurface, self._ambient.to(emitted).expand_as(direct)
+            direct, interreflection, subsurface, self.ambient.to(emitted).expand_as(direct)
         )
 
     def _show(self, emitted: Tensor) -> int:
         """Start a frame, and return its seed."""
-        if emitted.shape != self._panel:
-            raise ProcamError(
-                f"each image must have shape {self._panel}; got {tuple(emitted.shape)}"
-            )
         self.stage.show(emitted)
         return derive_seed(self.seed, "frame", next(self._frame_numbers))
 
@@ -94,7 +78,7 @@ class MitsubaRenderer:
         with self.stage.opaque():
             direct = self._projected(self._one_bounce, seed)
             surfaces = self._projected(self._all_bounces, seed)
-        whole = self._projected(self._all_bounces, seed) if self._has_media else surfaces
+        whole = self._projected(self._all_bounces, seed) if self.stage.has_media else surfaces
         # Only rounding can make a difference negative.
         return torch.stack([direct, surfaces - direct, whole - surfaces]).clamp(min=0)
 
@@ -102,8 +86,18 @@ class MitsubaRenderer:
         return self.stage.render(self.stage.projected, integrator, self.samples_per_pixel, seed)
 
     @cached_property
-    def _ambient(self) -> Tensor:
+    def ambient(self) -> Tensor:
+        """The light that is not the projector's: ``(3, Hc, Wc)``, or 0 if there is none."""
         if self.stage.ambient is None:
             return torch.zeros(())
         seed = derive_seed(self.seed, "ambient")
         return self.stage.render(self.stage.ambient, self._all_bounces, self._ambient_samples, seed)
+
+
+def warn_of_mirrors(parts: Sequence[Part]) -> None:
+    if any(part.material.is_mirror for part in parts):
+        warnings.warn(
+            "per-frame Mitsuba leaves out light that goes from the projector to a perfect "
+            "mirror and then to a surface; the transport operator carries it",
+            stacklevel=3,
+        )

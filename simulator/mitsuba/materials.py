@@ -11,6 +11,8 @@ from procam.simulator.scene.parts import Part
 from procam.simulator.setup.materials import Medium
 
 MM_PER_M = 1000.0
+LEAST_SURVIVAL = 0.5
+"""Below this, walks are short anyway, and more roulette would only add noise."""
 
 
 def describe_bsdf(part: Part) -> dict[str, Any]:
@@ -33,18 +35,17 @@ def describe_bsdf(part: Part) -> dict[str, Any]:
     )
 
 
-def describe_medium(medium: Medium, units_per_m: float, roulette: bool = True) -> dict[str, Any]:
+def describe_medium(medium: Medium, units_per_m: float) -> dict[str, Any]:
     """A homogeneous interior, in a scene whose unit of length is ``1 / units_per_m`` metres."""
     extinction = np.add(medium.scattering_per_mm, medium.absorption_per_mm)
     albedo = medium.scattering_per_mm / extinction
-    phase = _phase_class(mi.variant())(float(albedo.max())) if roulette else {"type": "isotropic"}
     return {
         "type": "homogeneous",
         "albedo": _rgb(albedo),
         # Mitsuba refuses an RGB value above 1.
         "sigma_t": _rgb(extinction / extinction.max()),
         "scale": float(extinction.max()) * MM_PER_M / units_per_m,
-        "phase": phase,
+        "phase": _phase_class(mi.variant())(float(albedo.max())),
         # The boundary scatters, so no shadow ray from inside could reach a light.
         "sample_emitters": False,
     }
@@ -84,12 +85,19 @@ def _phase_class(variant: str) -> Any:
         def __init__(self, survival: float) -> None:
             super().__init__(mi.Properties())
             self.m_flags = +mi.PhaseFunctionFlags.Isotropic
-            self.survival = max(survival, 0.5)
+            self.survival = dr.opaque(mi.Float, survival)
+
+        def traverse(self, callback: Any) -> None:
+            callback.put("survival", self.survival, mi.ParamFlags.NonDifferentiable)
+
+        def parameters_changed(self, keys: Any = ()) -> None:
+            dr.make_opaque(self.survival)
 
         def sample(
             self, ctx: Any, mei: Any, sample1: Any, sample2: Any, active: Any = True
         ) -> tuple[Any, Any, Any]:
-            weight = mi.Color3f(dr.select(sample1 < self.survival, 1 / self.survival, 0))
+            survival = dr.maximum(self.survival, LEAST_SURVIVAL)
+            weight = mi.Color3f(dr.select(sample1 < survival, 1 / survival, 0))
             return mi.warp.square_to_uniform_sphere(sample2), weight, mi.Float(dr.inv_four_pi)
 
         def eval_pdf(self, ctx: Any, mei: Any, wo: Any, active: Any = True) -> tuple[Any, Any]:

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from procam.errors import ProcamError
 from procam.seeds import derive_seed
 from procam.simulator.lens import Lens
 from procam.simulator.mitsuba.devices import make_camera, make_projector
@@ -24,6 +25,9 @@ from procam.simulator.setup import Setup
 SAMPLES_PER_PASS = 2**23
 SAMPLER = "multijitter"
 SCENE_RADIUS = 64.0
+ROULETTE_DEPTH = 4
+MAX_DEPTH = 2**18
+"""A half-space that absorbs nothing, the worst case, loses 0.3% of its light beyond this."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ class Stage:
         activate()
         self.units = units = Units.fitting(parts)
         self.meshes = [_mesh(part, units) for part in parts]
+        self.has_media = any(part.material.subsurface for part in parts)
+        self._panel = (3, setup.projector.height_px, setup.projector.width_px)
         self.camera = make_camera(units.lens(setup.camera.lens()), stride, SAMPLER)
         self.projector = make_projector(
             units.lens(setup.projector.lens()),
@@ -84,7 +90,20 @@ class Stage:
 
     def show(self, emitted: Tensor) -> None:
         """Put one ``(3, Hp, Wp)`` image of linear light on the projector's panel."""
+        if emitted.shape != self._panel:
+            raise ProcamError(
+                f"emitted light must be a batch of {self._panel}; got {(*emitted.shape,)}"
+            )
         self.projector.emitted = mi.Float(emitted.detach().permute(1, 2, 0).flatten().cpu().numpy())
+
+    def integrator(self, max_depth: int = MAX_DEPTH, *, backward: bool = False) -> Any:
+        """The stock path tracer that suits the scene, or its path-replay twin for gradients."""
+        if self.has_media:
+            # Media have a roulette of their own, in their phase function.
+            kind = {"type": "prbvolpath" if backward else "volpathmis", "rr_depth": MAX_DEPTH}
+        else:
+            kind = {"type": "prb" if backward else "path", "rr_depth": ROULETTE_DEPTH}
+        return mi.load_dict(kind | {"max_depth": max_depth})
 
     def render(self, scene: Any, integrator: Any, samples_per_pixel: int, seed: int) -> Tensor:
         """A ``(3, H, W)`` image, made in passes of bounded size."""
@@ -100,7 +119,6 @@ class Stage:
         most = max(1, SAMPLES_PER_PASS // math.prod(self.camera.film().size()))
         count = math.ceil(samples_per_pixel / most)
         samples = _filling_a_grid(math.ceil(samples_per_pixel / count))
-        # Below 2³² - 1: for gradients Mitsuba takes a second seed.
         return [(samples, derive_seed(seed, index) % 2**31) for index in range(count)]
 
     @contextmanager

@@ -45,7 +45,7 @@ def test_a_missing_libllvm_names_the_fix(monkeypatch, tmp_path):
 
 def test_an_abort_in_the_renderer_is_survived_and_explained(monkeypatch, tmp_path):
     (tmp_path / "mitsuba.py").write_text(
-        "import os, sys; print('LLVM ERROR: no', file=sys.stderr, flush=True); os.kill(os.getpid(), 9)"
+        "import os; os.write(2, b'LLVM ERROR: no'); os.kill(os.getpid(), 9)"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(ProcamError, match=r"failed \(Killed: LLVM ERROR: no\).*libllvm15"):
