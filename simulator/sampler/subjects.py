@@ -12,6 +12,7 @@ from procam.simulator.scene.contacts import GAP_M
 Table = dict[str, Any]
 
 _MEDIA = ("marble", "marble", "potato", "skin1", "skin2", "chicken1", "skimmilk", "apple")
+_NOT_ON_FABRIC = {"bricks", "wood", "marble"}
 _METALS = ((0.75, 0.75, 0.75), (0.9, 0.7, 0.32), (0.9, 0.55, 0.4))
 
 
@@ -49,9 +50,10 @@ class _Studio:
         """The main surface's material, for a texture that is ``length_m`` long."""
         ranges, dice = self.ranges, self.dice
         patterns = ranges.patterns
-        woven = {k: v for k, v in patterns.items() if v and k not in ("bricks", "wood", "marble")}
+        if fabric and any(patterns[name] for name in patterns.keys() - _NOT_ON_FABRIC):
+            patterns = {k: weight for k, weight in patterns.items() if k not in _NOT_ON_FABRIC}
         design = {
-            "pattern": dice.weighted(woven if fabric and woven else patterns),
+            "pattern": dice.weighted(patterns),
             "seed": dice.seed(),
             "repeats": min(128, dice.scale(*ranges.repeats) * length_m / self.width_m),
             "contrast": dice.between(*ranges.contrast),
@@ -145,7 +147,11 @@ class _Studio:
         height_m = self.height_m * min(1.7, dice.between(*overhang))
         middle_m = height_m / 2 + self.height_m * dice.between(0.03, 0.35)
         material = self.cover(max(width_m, height_m), fabric=shape in ("cloth", "crumpled"))
-        table = {"shape": shape, "size_m": (width_m, height_m), "position_m": (0, middle_m, 0)}
+        table: Table = {
+            "shape": shape,
+            "size_m": (width_m, height_m),
+            "position_m": (0, middle_m, 0),
+        }
         depth_m = 0.0
         if shape == "rectangle":
             material |= self.bump()

@@ -27,13 +27,13 @@ def box_stack(stack: BoxStack, name: str) -> list[Part]:
     for x_m, slot_m, pile_m in zip(_middles(slots_m), slots_m, heights_m, strict=True):
         count = int(np.clip(round(pile_m / slot_m * rng.uniform(1.1, 1.7)), 1, 5))
         storeys_m = _shares(rng, count) * pile_m
-        room_m = np.array([slot_m, depth_m])
+        room_m = np.array([0.98 * slot_m, depth_m])
         footprint_m = room_m * (1, rng.uniform(0.5, 0.9))
         z_m = rng.uniform(-0.5, 0.5) * (depth_m - footprint_m[1])
         for y_m, storey_m in zip(_middles(storeys_m), storeys_m, strict=True):
             turn_deg = (0, rng.uniform(-22, 22), 0)
             spread = np.abs(rotation(turn_deg)[::2, ::2])
-            size_m = footprint_m * min(1, 0.97 * np.min(room_m / (spread @ footprint_m)))
+            size_m = footprint_m * min(1, 0.99 * np.min(room_m / (spread @ footprint_m)))
             slack_m = (room_m - spread @ size_m) / 2
             shift_m = np.clip((0, z_m) + 0.15 * size_m * rng.uniform(-1, 1, 2), -slack_m, slack_m)
             at_m = (x_m - width_m / 2 + shift_m[0], y_m - height_m / 2, shift_m[1])

@@ -190,12 +190,19 @@ def _painted(loose: Triangles, colours: Array) -> Loose:
         return loose, colours[:1, :1].astype(np.float32)
     side = math.ceil(math.sqrt(len(colours)))
     blocks = np.zeros((side * side, 4, 3), dtype=np.float32)
-    blocks[: len(colours), :3] = colours
-    # With this fourth texel, bilinear interpolation is linear across the face.
-    blocks[:, 3] = blocks[:, 1] + blocks[:, 2] - blocks[:, 0]
+    # Bilinear interpolation is linear across the face if the fourth texel is b + c - a. The
+    # corner to call a is the one that keeps this most nearly between 0 and 1.
+    fourths = colours.sum(axis=1, keepdims=True) - 2 * colours
+    first = np.abs(fourths - fourths.clip(0, 1)).sum(axis=2).argmin(axis=1)
+    slots, faces = (np.arange(3) - first[:, None]) % 3, np.arange(len(colours))
+    blocks[faces[:, None], slots] = colours
+    blocks[faces, 3] = fourths[faces, first]
     texture = blocks.reshape(side, side, 2, 2, 3).swapaxes(1, 2).reshape(2 * side, 2 * side, 3)
-    row, column = np.divmod(np.arange(len(colours)), side)
-    texels = 2 * np.stack([column, row], axis=1)[:, None] + np.array([(0, 0), (1, 0), (0, 1)]) + 0.5
+    row, column = np.divmod(faces, side)
+    texels = (
+        2 * np.stack([column, row], axis=1)[:, None]
+        + np.array([(0.5, 0.5), (1.5, 0.5), (0.5, 1.5)])[slots]
+    )
     return replace(loose, uv=texels.reshape(-1, 2) / (2 * side)), texture.clip(0, 1)
 
 

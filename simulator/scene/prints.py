@@ -76,7 +76,7 @@ def _axis(side: int, repeats: float) -> Array:
 
 def _stripes(rng: Generator, side: int, repeats: float) -> Array:
     """Uneven bands: upright, level, or woven into a plaid."""
-    inks = _palette(rng)[[0, rng.integers(1, 5), 0, 5, *rng.integers(1, 5, 2)]]
+    inks = _palette(rng)[np.r_[0, rng.integers(1, 5), 0, 5, rng.integers(1, 5, 2)]]
     edges = np.cumsum(rng.uniform(0.3, 1.5, len(inks)))
     bands = inks[np.searchsorted(edges / edges[-1], _axis(side, repeats / 3) % 1)]
     upright = rng.choice([1, 0, 0.5], p=[0.45, 0.2, 0.35]).astype(np.float32)

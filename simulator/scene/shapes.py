@@ -59,7 +59,7 @@ def box(size_m: Sequence[float], step_m: float = math.inf) -> Triangles:
 
 def lathe(radii_m: Array, heights_m: Array, around: Array) -> Triangles:
     """A smooth profile, top first, spun about y. The texture's seam is at the back."""
-    run, rise = (np.gradient(c, edge_order=min(2, len(c) - 1)) for c in (radii_m, heights_m))
+    run, rise = (np.gradient(c, edge_order=2 if len(c) > 2 else 1) for c in (radii_m, heights_m))
     rise = np.where(radii_m == 0, 0, rise)
     # The last column repeats the first exactly, which keeps the mesh closed.
     angle = 2 * np.pi * (around % 1 - 0.5)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from procam.descriptions import Description, FilePath
-from procam.simulator.setup.values import Fraction, Positive, Reflectance, Rgb, Seed
+from procam.simulator.setup.values import Fraction, Length, Reflectance, Rgb, Seed
 
 MIRROR_ROUGHNESS = 0.05
 """Below this roughness a glossy lobe is a perfect mirror, in every back end."""
@@ -61,8 +61,8 @@ MEASURED_MEDIA = {
 class Bump(Description):
     """Random relief. It displaces the mesh, so every back end sees the same surface."""
 
-    height_m: Positive
-    size_m: Positive
+    height_m: Length
+    size_m: Length
     """About the distance from one bump to the next."""
     seed: Seed = 0
 
@@ -113,6 +113,10 @@ class Material(Description):
     def _translucency_needs_a_medium(self) -> Self:
         if self.translucency < 1 and self.subsurface is None:
             raise ValueError('translucency needs a medium, for example subsurface = "marble"')
+        if self.subsurface and self.gloss_weight == 1:
+            raise ValueError(
+                "no light enters the medium; lower gloss, or remove metal or subsurface"
+            )
         return self
 
     @property

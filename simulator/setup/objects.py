@@ -6,11 +6,11 @@ from pydantic import Field
 
 from procam.descriptions import Description, FilePath
 from procam.simulator.setup.materials import Material
-from procam.simulator.setup.values import NonNegative, Positive, Seed, Vector
+from procam.simulator.setup.values import Coordinate, Length, Seed, Vector
 
 
 class Placed(Description):
-    position_m: Vector = (0.0, 0.0, 0.0)
+    position_m: tuple[Coordinate, Coordinate, Coordinate] = (0.0, 0.0, 0.0)
     rotation_deg: Vector = (0.0, 0.0, 0.0)
     """About the world's x, then y, then z."""
     material: Material = Material()
@@ -18,16 +18,16 @@ class Placed(Description):
 
 class Rectangle(Placed):
     shape: Literal["rectangle"] = "rectangle"
-    size_m: tuple[Positive, Positive]
+    size_m: tuple[Length, Length]
 
 
 class Relief(Placed):
     """A sheet that rises and falls by about ``depth_m``, ``folds`` times across its width."""
 
     shape: Literal["waves", "cloth", "crumpled"]
-    size_m: tuple[Positive, Positive]
-    depth_m: NonNegative
-    folds: float = Field(4.0, gt=0, le=32)
+    size_m: tuple[Length, Length]
+    depth_m: float = Field(ge=0, le=1e4)
+    folds: float = Field(4.0, ge=1e-3, le=32)
     seed: Seed = 0
 
 
@@ -35,7 +35,7 @@ class Corner(Placed):
     """Two walls, each of ``size_m``, that meet along y and open toward +z."""
 
     shape: Literal["corner"] = "corner"
-    size_m: tuple[Positive, Positive]
+    size_m: tuple[Length, Length]
     angle_deg: float = Field(90.0, gt=0, lt=360)
 
 
@@ -43,34 +43,34 @@ class Cap(Placed):
     """Part of a sphere with its rim in z = 0. A dome bulges toward +z, a bowl away from it."""
 
     shape: Literal["dome", "bowl"]
-    radius_m: Positive
+    radius_m: Length
     """Of the rim."""
-    depth_m: Positive
+    depth_m: Length
 
 
 class Sphere(Placed):
     shape: Literal["sphere"] = "sphere"
-    radius_m: Positive
+    radius_m: Length
 
 
 class Cylinder(Placed):
     """Closed, with its axis along y."""
 
     shape: Literal["cylinder"] = "cylinder"
-    radius_m: Positive
-    height_m: Positive
+    radius_m: Length
+    height_m: Length
 
 
 class Box(Placed):
     shape: Literal["box"] = "box"
-    size_m: tuple[Positive, Positive, Positive]
+    size_m: tuple[Length, Length, Length]
 
 
 class BoxStack(Placed):
     """Piles of boxes that fill ``size_m``. A printed material is reseeded for each box."""
 
     shape: Literal["box_stack"] = "box_stack"
-    size_m: tuple[Positive, Positive, Positive]
+    size_m: tuple[Length, Length, Length]
     piles: int = Field(3, ge=1, le=12)
     seed: Seed = 0
 
@@ -82,7 +82,7 @@ class StillLife(Placed):
     """
 
     shape: Literal["still_life"] = "still_life"
-    size_m: tuple[Positive, Positive] = (0.3, 0.18)
+    size_m: tuple[Length, Length] = (0.3, 0.18)
     """The width and depth of the area in which the things stand."""
     things: int = Field(6, ge=1, le=40)
     seed: Seed = 0
@@ -95,7 +95,7 @@ class Mesh(Placed):
 
     shape: Literal["mesh"] = "mesh"
     path: FilePath
-    scale: Positive = 1.0
+    scale: float = Field(1.0, ge=1e-9, le=1e6)
     crease_deg: float | None = Field(None, ge=0, le=180)
     """Edges that bend by more are shaded sharp. By default the file's normals are kept, or 45."""
 

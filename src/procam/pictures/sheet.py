@@ -38,7 +38,7 @@ def contact_sheet(
     """Tiles of 4:3, each named in its corner. One setup at a time is in memory."""
     check_sheet(len(shoots), width_px)
     size = (width_px, width_px * 3 // 4)
-    tiles = []
+    tiles: list[Image.Image] = []
     for shoot in shoots:
         tiles.append(_tile(shoot(len(tiles)), size))
         progress("drawing setups", len(tiles), len(shoots))

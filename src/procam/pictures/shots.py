@@ -45,8 +45,8 @@ class Shots:
             projected = to_tensor(np.asarray(ImageOps.fit(read_photo(photo, max(size)), size)))[
                 None
             ]
-        captures = rig.capture(torch.cat([projected, white]), seed).split(1)
-        return cls(name, rig.setup, rig.geometry, projected, *captures, layers=rig.layers(white))
+        capture, lit = rig.capture(torch.cat([projected, white]), seed).split(1)
+        return cls(name, rig.setup, rig.geometry, projected, capture, lit, rig.layers(white))
 
     @classmethod
     def of_recording(cls, recording: Recording) -> Self:
