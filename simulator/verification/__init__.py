@@ -1,6 +1,6 @@
 """How far the transport operator is from per-frame renderers, and they from each other."""
 
 from procam.simulator.verification.comparisons import Check, Comparison
-from procam.simulator.verification.run import VerifyOptions, verify
+from procam.simulator.verification.run import VerifyOptions, verify, verify_with_cycles
 
-__all__ = ["Check", "Comparison", "VerifyOptions", "verify"]
+__all__ = ["Check", "Comparison", "VerifyOptions", "verify", "verify_with_cycles"]

@@ -1,14 +1,11 @@
 """The frames that a verification projects, and what each renderer makes of them."""
 
-import hashlib
-import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import skimage.data
 import torch
 from torch import Tensor
@@ -19,7 +16,7 @@ from procam.simulator.frames import to_tensor
 from procam.simulator.light import Layers, Renderer
 from procam.simulator.patterns import checkers
 from procam.simulator.rig import Rig
-from procam.simulator.scene.build import build_scene
+from procam.simulator.verification.cache import RenderCache
 
 PHOTO, CHECKER, ODD_CHECKERS = slice(0, 1), slice(1, 2), slice(2, 4)
 ODD_SQUARE_PX = 5
@@ -64,21 +61,21 @@ class Probe:
         cache: Path | None = None,
         progress: Progress = silent,
     ) -> Layers:
-        """Two independent draws. They are kept in ``cache``, if given, under all that made them."""
-        path = cache and cache / f"{renderer}-{self._key(samples_per_pixel, seed)}.npy"
-        if path and path.exists():
-            return self._exposed(torch.from_numpy(np.load(path)))
-        emitted, frames = self.emitted().split(1), list[Tensor]()
-        for draw in range(2):
-            with self._started(renderer, samples_per_pixel, derive_seed(seed, draw)) as started:
-                for frame in emitted:
-                    layers = _stacked(started.layers(frame))
-                    frames.append(layers if renderer == "mitsuba" else self._thinned(layers))
-                    progress(f"rendering with {renderer}", len(frames), 2 * len(emitted))
-        draws = torch.cat(frames, dim=1).unflatten(1, (2, -1)).transpose(0, 1)
-        if path:
-            _save_whole(path, draws)
-        return self._exposed(draws)
+        """Two independent draws, kept in the folder ``cache`` if one is given."""
+        emitted = self.emitted()
+
+        def render() -> Tensor:
+            frames: list[Tensor] = []
+            for draw in range(2):
+                with self._started(renderer, samples_per_pixel, derive_seed(seed, draw)) as started:
+                    for frame in emitted.split(1):
+                        layers = _stacked(started.layers(frame))
+                        frames.append(layers if renderer == "mitsuba" else self._thinned(layers))
+                        progress(f"rendering with {renderer}", len(frames), 2 * len(emitted))
+            return torch.cat(frames, dim=1).unflatten(1, (2, -1)).transpose(0, 1)
+
+        settings = (renderer, self.stride, samples_per_pixel, seed)
+        return self._exposed(RenderCache(cache, self.rig.setup).fetch(render, emitted, *settings))
 
     @contextmanager
     def _started(self, renderer: str, samples_per_pixel: int, seed: int) -> Iterator[Renderer]:
@@ -109,26 +106,6 @@ class Probe:
         camera = self.rig.camera
         gain = self._thinned(camera.expose(torch.ones(1, 3, *camera.shape)))
         return Layers(*(draws * gain).flatten(-2).unbind(1))
-
-    def _key(self, samples_per_pixel: int, seed: int) -> str:
-        setup = self.rig.setup
-        settings = [setup.model_dump(mode="json"), self.stride, samples_per_pixel, seed]
-        digest = hashlib.sha256(json.dumps(settings).encode())
-        digest.update(self.emitted().contiguous().numpy())
-        # The parts as well as the setup: a texture or mesh file may have been edited.
-        for part in build_scene(setup):
-            digest.update(part.material.model_dump_json().encode())
-            for array in (*vars(part.triangles).values(), part.albedo):
-                digest.update(np.ascontiguousarray(array))
-        return digest.hexdigest()[:24]
-
-
-def _save_whole(path: Path, values: Tensor) -> None:
-    """Write a ``.npy`` file that an interruption cannot leave half written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(".part.npy")
-    np.save(unfinished, values.numpy())
-    unfinished.replace(path)
 
 
 def _stacked(layers: Layers) -> Tensor:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+from pydantic import ValidationError
 
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
+from procam.simulator.light import Layers
 from procam.simulator.rig import Rig
 from procam.simulator.scene.build import build_scene
 from procam.simulator.setup import Setup
@@ -58,45 +60,79 @@ def verify(
     options = options or VerifyOptions()
     if unknown := set(options.renderers) - set(RENDERERS):
         raise ProcamError(f"no renderer named {min(unknown)!r}; choose mitsuba or cycles")
-    settings = (settings or TraceSettings()).model_copy(update={"mirror_caustics": False})
-    parts = build_scene(setup)
-    within = Tolerances.for_operator(parts)
-    has_mirror = any(part.material.is_mirror for part in parts)
-    samples, seed = options.samples_per_pixel, options.seed
-
-    def probe_at(scale: float, stride: int | None) -> tuple[Probe, str]:
-        scaled = setup.rescaled(scale)
-        stride = stride or _odd_stride(scaled.camera.width_px * scaled.camera.height_px)
-        rig = Rig.trace(scaled, seed, settings, progress=progress)
-        return Probe(rig, stride), _conditions(scaled, stride, samples, has_mirror)
-
     if "mitsuba" in options.renderers:
-        probe, conditions = probe_at(options.scale, options.stride)
-        mitsuba = probe.reference("mitsuba", samples, seed, cache, progress)
-        checks = compare(probe.operator(), mitsuba, probe.lit(), within)
-        yield Comparison("operator", "mitsuba", conditions, checks)
+        yield _Trial(setup, options, settings, cache, progress).compare("operator", "mitsuba")
     if "cycles" in options.renderers:
-        scale = min(options.scale, options.cycles_width_px / setup.camera.width_px)
-        probe, conditions = probe_at(scale, 1)
-        cycles = probe.reference("cycles", samples, seed, cache, progress)
-        checks = compare(probe.operator(), cycles, probe.lit(), within)
-        yield Comparison("operator", "cycles", conditions, checks)
-        if "mitsuba" in options.renderers:
-            mitsuba = probe.reference("mitsuba", samples, seed, cache, progress)
-            checks = compare(mitsuba, cycles, probe.lit(), BETWEEN_RENDERERS)
-            yield Comparison("mitsuba", "cycles", conditions, checks)
+        yield from verify_with_cycles(setup, options, settings, cache, progress)
+
+
+@torch.no_grad()
+def verify_with_cycles(
+    setup: Setup,
+    options: VerifyOptions,
+    settings: TraceSettings | None = None,
+    cache: Path | None = None,
+    progress: Progress = silent,
+) -> Iterator[Comparison]:
+    """The part of ``verify`` that runs on a shrunken copy of the setup."""
+    scale = min(options.scale, options.cycles_width_px / setup.camera.width_px)
+    trial = _Trial(setup, replace(options, scale=scale, stride=1), settings, cache, progress)
+    yield trial.compare("operator", "cycles")
+    if "mitsuba" in options.renderers:
+        yield trial.compare("mitsuba", "cycles")
+
+
+class _Trial:
+    """A setup traced at one size. Each renderer runs on it at most once."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        options: VerifyOptions,
+        settings: TraceSettings | None,
+        cache: Path | None,
+        progress: Progress,
+    ) -> None:
+        self.options, self.cache, self.progress = options, cache, progress
+        try:
+            self.setup = setup.rescaled(options.scale)
+        except ValidationError:
+            raise ProcamError(
+                f"scale {options.scale:g} makes a device too large; lower it"
+            ) from None
+        self.parts = build_scene(self.setup)
+        settings = (settings or TraceSettings()).model_copy(update={"mirror_caustics": False})
+        rig = Rig.trace(self.setup, options.seed, settings, progress=progress)
+        self.probe = Probe(rig, options.stride or _odd_stride(math.prod(rig.camera.shape)))
+        self.rendered = {"operator": self.probe.operator()}
+
+    def compare(self, subject: str, reference: str) -> Comparison:
+        within = Tolerances.for_operator(self.parts) if subject == "operator" else BETWEEN_RENDERERS
+        checks = compare(self._layers(subject), self._layers(reference), self.probe.lit(), within)
+        return Comparison(subject, reference, self._conditions(), checks)
+
+    def _layers(self, name: str) -> Layers:
+        if name not in self.rendered:
+            samples, seed = self.options.samples_per_pixel, self.options.seed
+            self.rendered[name] = self.probe.reference(
+                name, samples, seed, self.cache, self.progress
+            )
+        return self.rendered[name]
+
+    def _conditions(self) -> str:
+        projector, camera = self.setup.projector, self.setup.camera
+        conditions = (
+            f"{projector.width_px}×{projector.height_px} projector, "
+            f"{camera.width_px}×{camera.height_px} camera, stride {self.probe.stride}, "
+            f"2 × {self.options.samples_per_pixel} samples per pixel"
+        )
+        if any(part.material.is_mirror for part in self.parts):
+            conditions += (
+                "\n  Light from a perfect mirror onto a surface is left out on both sides."
+            )
+        return conditions
 
 
 def _odd_stride(pixels: int) -> int:
     # On a coaxial rig, an even stride would see only some phases of the 8-pixel checker.
     return math.ceil(math.sqrt(pixels / PIXELS_COMPARED)) | 1
-
-
-def _conditions(setup: Setup, stride: int, samples_per_pixel: int, has_mirror: bool) -> str:
-    projector, camera = setup.projector, setup.camera
-    return (
-        f"{projector.width_px}×{projector.height_px} projector, "
-        f"{camera.width_px}×{camera.height_px} camera, stride {stride}, "
-        f"2 × {samples_per_pixel} samples per pixel"
-        + ("; light from a perfect mirror onto a surface is left out on both sides" * has_mirror)
-    )
