@@ -25,6 +25,7 @@ from procam.simulator.verification.probes import Probe
 
 RENDERERS = ("mitsuba", "cycles")
 PIXELS_COMPARED = 3200
+MOST_EXTRA_QUALITY = 16
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,14 @@ def verify_with_cycles(
     cache: Path | None = None,
     progress: Progress = silent,
 ) -> Iterator[Comparison]:
-    """The part of ``verify`` that runs on a shrunken copy of the setup."""
+    """The part of ``verify`` that runs on a shrunken copy of the setup.
+
+    The operator pools paths over pixels, so the copy is traced with more paths in each.
+    """
     scale = min(options.scale, options.cycles_width_px / setup.camera.width_px)
+    settings = settings or TraceSettings()
+    quality = settings.quality * min(MOST_EXTRA_QUALITY, (options.scale / scale) ** 2)
+    settings = settings.model_copy(update={"quality": quality})
     trial = _Trial(setup, replace(options, scale=scale, stride=1), settings, cache, progress)
     yield trial.compare("operator", "cycles")
     if "mitsuba" in options.renderers:
@@ -101,15 +108,15 @@ class _Trial:
                 f"scale {options.scale:g} makes a device too large; lower it"
             ) from None
         self.parts = build_scene(self.setup)
-        settings = (settings or TraceSettings()).model_copy(update={"mirror_caustics": False})
-        rig = Rig.trace(self.setup, options.seed, settings, progress=progress)
+        self.settings = (settings or TraceSettings()).model_copy(update={"mirror_caustics": False})
+        rig = Rig.trace(self.setup, options.seed, self.settings, progress=progress)
         self.probe = Probe(rig, options.stride or _odd_stride(math.prod(rig.camera.shape)))
         self.rendered = {"operator": self.probe.operator()}
 
     def compare(self, subject: str, reference: str) -> Comparison:
         within = Tolerances.for_operator(self.parts) if subject == "operator" else BETWEEN_RENDERERS
         checks = compare(self._layers(subject), self._layers(reference), self.probe.lit(), within)
-        return Comparison(subject, reference, self._conditions(), checks)
+        return Comparison(subject, reference, self._conditions(subject), checks)
 
     def _layers(self, name: str) -> Layers:
         if name not in self.rendered:
@@ -119,13 +126,15 @@ class _Trial:
             )
         return self.rendered[name]
 
-    def _conditions(self) -> str:
+    def _conditions(self, subject: str) -> str:
         projector, camera = self.setup.projector, self.setup.camera
         conditions = (
             f"{projector.width_px}×{projector.height_px} projector, "
             f"{camera.width_px}×{camera.height_px} camera, stride {self.probe.stride}, "
             f"2 × {self.options.samples_per_pixel} samples per pixel"
         )
+        if subject == "operator":
+            conditions += f", quality {self.settings.quality:.3g}"
         if any(part.material.is_mirror for part in self.parts):
             conditions += (
                 "\n  Light from a perfect mirror onto a surface is left out on both sides."
