@@ -1,1 +1,1 @@
-"""Blender as a second renderer and a file format. Only ``worker`` imports bpy, in its own process."""
+"""Blender as a second renderer and a file format. Only ``worker`` imports bpy."""

@@ -13,6 +13,7 @@ import weakref
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
+import procam
 from procam.errors import ProcamError
 from procam.simulator.blender.messages import receive, send
 
@@ -22,6 +23,7 @@ INSTALL_ADVICE = (
     f"`pip install bpy==5.0.1` in a Python 3.11 environment and set {PYTHON_VARIABLE} to its python"
 )
 SYSTEM_LIBRARIES = "libgl1 libsm6 libxfixes3 libxi6 libxkbcommon0 libxrender1 libxt6"
+_SCRIPT = Path(__file__).parent / "worker" / "main.py"
 
 
 class Worker:
@@ -33,7 +35,7 @@ class Worker:
         try:
             # -P keeps the worker's own folder, whose names could hide Blender's, off sys.path.
             self._process = subprocess.Popen(
-                [self._python, "-P", Path(__file__).parent / "worker" / "main.py"],
+                [self._python, "-P", _SCRIPT, Path(procam.__file__).parent],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

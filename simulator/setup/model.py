@@ -1,5 +1,6 @@
 """The whole of a setup, and its TOML file."""
 
+import re
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -9,10 +10,10 @@ from pydantic import Field, model_validator
 
 from procam.descriptions import Description, read_toml, validate
 from procam.simulator.setup.devices import Ambient, Camera, Device, Projector
+from procam.simulator.setup.imported import FIELD_OF_VIEW, POSE, resized_intrinsics
 from procam.simulator.setup.objects import SceneObject
 
-_POSE = ("position_m", "look_at_m", "up")
-_FIELD_OF_VIEW = ("fov_x_deg", "throw_ratio", "intrinsics")
+_NUMBERS = re.compile(r"\[\n([-+.\de,\s]+),\n *\]")
 
 
 class Setup(Description):
@@ -27,9 +28,23 @@ class Setup(Description):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a TOML file. Raises ``ProcamError``, naming the field, if it is not a setup."""
+        """Read a TOML or .blend file. Raises ``ProcamError``, naming the field, for a fault.
+
+        ``[blend]`` and ``[calibration]`` tables are resolved here, into plain objects and keys.
+        """
         path = Path(path)
-        return validate(cls, read_toml(path), path)
+        is_blend = path.suffix.lower() == ".blend"
+        tables = {"blend": {"path": str(path.absolute())}} if is_blend else read_toml(path)
+        # The importers load slow libraries, which most setups have no use for.
+        if "blend" in tables:
+            from procam.simulator.setup.blend import with_blend
+
+            tables = with_blend(tables, path)
+        if "calibration" in tables:
+            from procam.simulator.setup.calibration import with_calibration
+
+            tables = with_calibration(tables, path)
+        return validate(cls, tables, path)
 
     def to_toml(self) -> str:
         """The setup as ``load`` reads it, with absolute paths."""
@@ -38,7 +53,8 @@ class Setup(Description):
             {"shape": described.shape} | table
             for described, table in zip(self.objects, tables["objects"], strict=True)
         ]
-        return tomli_w.dumps(tables)
+        # tomli_w gives each number of a vector a line to itself.
+        return _NUMBERS.sub(lambda found: f"[{' '.join(found[1].split())}]", tomli_w.dumps(tables))
 
     def rescaled(self, factor: float) -> Self:
         """The same scene through the same lenses, with ``factor`` times the pixels per side."""
@@ -55,14 +71,14 @@ class Setup(Description):
         projector, camera = tables.get("projector"), tables.get("camera", {})
         if not (isinstance(projector, dict) and isinstance(camera, dict)):
             return tables
-        shared = [*_POSE, "width_px", "height_px"]
-        if not any(key in camera for key in _FIELD_OF_VIEW):
-            shared += [*_FIELD_OF_VIEW, "lens_shift"]
+        shared = [*POSE, "width_px", "height_px"]
+        if not any(key in camera for key in FIELD_OF_VIEW):
+            shared += [*FIELD_OF_VIEW, "lens_shift"]
         return tables | {"camera": {k: projector[k] for k in shared if k in projector} | camera}
 
     @model_validator(mode="after")
     def _coaxial_means_one_pose(self) -> Self:
-        for key in _POSE if self.rig == "coaxial" else ():
+        for key in POSE if self.rig == "coaxial" else ():
             if getattr(self.camera, key) != getattr(self.projector, key):
                 raise ValueError(f"camera.{key}: a coaxial camera takes the projector's; remove it")
         return self
@@ -72,11 +88,6 @@ def _rescaled(device: Device, factor: float) -> dict[str, Any]:
     width_px, height_px = (max(2, round(s * factor)) for s in (device.width_px, device.height_px))
     fields = dict(device) | {"width_px": width_px, "height_px": height_px}
     if device.intrinsics is not None:
-        (fx, _, cx), (_, fy, cy), last = device.intrinsics
-        across, down = width_px / device.width_px, height_px / device.height_px
-        fields["intrinsics"] = (
-            (fx * across, 0, (cx + 0.5) * across - 0.5),
-            (0, fy * down, (cy + 0.5) * down - 0.5),
-            last,
-        )
+        from_px = (device.width_px, device.height_px)
+        fields["intrinsics"] = resized_intrinsics(device.intrinsics, from_px, (width_px, height_px))
     return fields

@@ -43,10 +43,13 @@ def main() -> None:
 
 
 def _expose_procam() -> None:
-    """Make this copy of the simulator importable, without the libraries installed beside it."""
-    for name, path in {"procam": [], "procam.simulator": [str(Path(__file__).parents[2])]}.items():
+    """Make the parent's copy of procam importable, without the libraries installed beside it."""
+    for name, path in {
+        "procam": sys.argv[1],
+        "procam.simulator": Path(__file__).parents[2],
+    }.items():
         sys.modules[name] = ModuleType(name)
-        sys.modules[name].__path__ = path
+        sys.modules[name].__path__ = [str(path)]
 
 
 def _listen(requests: queue.SimpleQueue[dict[str, Any]], scratch: str) -> None:

@@ -59,7 +59,7 @@ def new_image(name: str, linear: NDArray[np.floating]) -> Any:
 
 
 def pixels(image: Any) -> NDArray[np.float32]:
-    """``(H, W, 4)``, top row first. An 8-bit image's values are still encoded."""
+    """``(H, W, channels)``, top row first. An 8-bit image's values are still encoded."""
     width, height = image.size
     values = np.empty(height * width * image.channels, np.float32)
     image.pixels.foreach_get(values)

@@ -10,6 +10,7 @@ from procam.simulator.blender.worker.axes import WORLD_TO_BLENDER
 from procam.simulator.blender.worker.formula import Term
 from procam.simulator.blender.worker.nodes import Graph, new_image
 
+STRIDE_LABEL = "Per metre, by stride"
 _WHITE = (1.0, 1.0, 1.0, 1.0)
 _EXACT_BOUNCES = 512
 _BOUNCES_PER_DOUBLING = 80
@@ -92,7 +93,9 @@ def _volume(graph: Graph, scattering_per_mm: list[float], absorption_per_mm: lis
 
     def scaled(per_mm: list[float], factor: Term) -> Any:
         per_m = np.multiply(per_mm, 1000)
-        return graph.node("VectorMath", {0: per_m, 3: factor}, operation="SCALE")
+        return graph.node(
+            "VectorMath", {0: per_m, 3: factor}, operation="SCALE", label=STRIDE_LABEL
+        )
 
     return graph.node(
         "VolumeCoefficients",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from procam.cli import bench, demo, doctor, generate, sample, show, verify
+from procam.cli import bench, demo, doctor, export, generate, sample, show, verify
 from procam.cli.terminal import one_line_failures
 
 
@@ -43,6 +43,7 @@ app.command()(show.show)
 app.command()(bench.bench)
 app.command()(verify.verify)
 app.command()(generate.generate)
+app.add_typer(export.app, name="export")
 app.command()(doctor.doctor)
 
 
