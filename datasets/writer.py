@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def write_recording(
     with storage.creating(setup_path(folder, name), "recording") as file:
         file.attrs.update(renderer=options.renderer, options=json.dumps(options.recorded()))
         rig.write(file)
-        _write_truth(file["truth"], rig)
+        _write_truth(file["truth"], *_truth(rig, options, derive_seed(seed, "truth")))
         for level, code in REFERENCE_CODES.items():
             flat = np.full(rig.projector.shape, code, np.uint8)
             file[f"reference/{level}"] = rig.capture(flat, derive_seed(seed, level))
@@ -96,19 +97,24 @@ def _write_frames(
         yield len(images)
 
 
-def _write_truth(group: h5py.Group, rig: Rig) -> None:
+def _truth(rig: Rig, options: GenerateOptions, seed: int) -> tuple[Layers, Layers]:
+    """The layers under full white, and one draw of their Monte Carlo error."""
     white = rig.projector.flat(1.0)
     truth = rig.layers(white)
-    if rig.trace_error is not None:
+    if options.renderer == "transport":
+        assert rig.trace_error is not None
         # The trace drew its error under an ideal white, which this projector's is not.
         tint = rig.projector(white).mean(dim=(2, 3), keepdim=True)
         error = rig.trace_error.map(lambda layer: rig.camera.expose(layer.to(tint)))
-        error = replace(error.map(tint.mul), ambient=error.ambient)
-    else:
-        # Half the difference of two renders varies as much as their mean does.
-        first, second = vars(truth).values(), vars(rig.layers(white)).values()
-        truth = Layers(*((a + b) / 2 for a, b in zip(first, second, strict=True)))
-        error = Layers(*((a - b) / 2 for a, b in zip(first, second, strict=True)))
+        return truth, replace(error.map(tint.mul), ambient=error.ambient)
+    # A new renderer, because one may render its ambient light only once.
+    with closing(rig.with_renderer(options.renderer, options.samples_per_pixel, seed)) as other:
+        pairs = list(zip(vars(truth).values(), vars(other.layers(white)).values(), strict=True))
+    # Half the difference of two renders varies as much as their mean does.
+    return Layers(*((a + b) / 2 for a, b in pairs)), Layers(*((a - b) / 2 for a, b in pairs))
+
+
+def _write_truth(group: h5py.Group, truth: Layers, error: Layers) -> None:
     for name in LAYERS:
         group[name] = to_array(_layer(truth, name)[0])
         squares = np.square(to_array(_layer(error, name)), dtype=np.float64)

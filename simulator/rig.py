@@ -26,8 +26,10 @@ from procam.simulator.setup import Setup
 from procam.simulator.tracing.settings import TraceSettings
 from procam.simulator.transport import Transport
 
-RENDER_PIXELS = 2**21
-"""Pixels per call to the renderer: enough frames to share the cost of reading the operator."""
+BATCH_FRAMES = 8
+"""Enough to fill a vector register in the operator's products. More cost page faults."""
+BATCH_PIXELS = (2**19, 2**23)
+"""Small frames come in larger batches, to share Python's time; large ones in smaller, to fit."""
 CACHE_PIXELS = 2**17
 """Pixels per call to a device model on a CPU: few enough to stay in its cache."""
 
@@ -130,7 +132,8 @@ class Rig(nn.Module):
     @property
     def batch_size(self) -> int:
         """How many frames to take at once, so that memory does not depend on their size."""
-        return max(1, RENDER_PIXELS // self._pixels())
+        least, most = (max(1, pixels // self._pixels()) for pixels in BATCH_PIXELS)
+        return min(max(BATCH_FRAMES, least), most)
 
     def forward(self, images: Tensor) -> Tensor:
         """The picture ``(B, 3, Hc, Wc)`` in 0..1, without noise or rounding."""

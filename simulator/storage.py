@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from procam.errors import ProcamError
 from procam.files import replacing
 from procam.simulator.geometry import Geometry
+from procam.simulator.hdf5 import new_file
 from procam.simulator.setup import Setup
 
 FORMAT = "procam"
@@ -33,7 +34,7 @@ _GEOMETRY = {
 @contextmanager
 def creating(path: Path, content: str) -> Iterator[h5py.File]:
     """A new file, which takes its place only once it is whole."""
-    with replacing(path) as partial, h5py.File(partial, "w") as file:
+    with replacing(path) as partial, new_file(partial) as file:
         packages = ("procam", "torch", "mitsuba", "drjit", "numpy")
         file.attrs.update(
             format=FORMAT,

@@ -25,7 +25,7 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno is None:
             raise
-        # HDF5's own message runs to several lines and names the temporary file.
+        # The error names no file, or the temporary one.
         raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)

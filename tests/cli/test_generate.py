@@ -1,8 +1,11 @@
+import re
+
 import pytest
 from typer.testing import CliRunner
 
 from procam.cli import app
 from procam.datasets.reader import Dataset
+from procam.simulator.sampler import Ranges, sample_setups
 
 WALL = """
 [projector]
@@ -49,6 +52,31 @@ def test_flags_reach_the_dataset():
     assert dataset["wall"].captures("test")[:].shape == (0, 3, 16, 20)
 
 
+def test_a_suite_gives_the_options_that_no_flag_does(folder):
+    header = "[suite]\nname = 'mine'\nversion = 1\n[generate]\ntrain = 3\ntest = 9\n"
+    tables = re.sub(r"^(\[+)", r"\1setups.front.", WALL, flags=re.MULTILINE)
+    (folder / "suite.toml").write_text(header + tables)
+
+    result = run("suite.toml --out data --test 2 --quality 0.1")
+
+    assert "3 train, 1 validation, 2 test" in result.stdout, result.output
+    assert list(Dataset.open("data")) == ["front"]
+
+
+def test_count_draws_setups_from_the_ranges(folder):
+    sizes = "width_px = 16\nheight_px = 16\n"
+    text = f"[scene]\nsurfaces = {{ flat = 1 }}\n[projector]\n{sizes}[camera]\n{sizes}"
+    (folder / "ranges.toml").write_text(text)
+
+    result = run(
+        "--count 2 --ranges ranges.toml --out data --train 1 --test 1 --seed 3 --quality 0.1"
+    )
+
+    assert result.exit_code == 0, result.output
+    stored = [(name, recording.setup) for name, recording in Dataset.open("data").items()]
+    assert stored == list(sample_setups(Ranges.load("ranges.toml"), 3, 2))
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -65,6 +93,7 @@ def test_flags_reach_the_dataset():
         ("wall.toml --out data --spp 4", "--spp is for"),
         ("wall.toml --out data --device tpu", "choose from cpu"),
         ("wall.toml --out data --ranges wall.toml", "--count"),
+        ("tiny wall.toml --out data", "generate it alone"),
         ("--out data", "nothing to generate"),
     ],
 )

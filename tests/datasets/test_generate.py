@@ -127,7 +127,9 @@ def test_frames_are_read_in_any_order(dataset):
     assert len(list(captures)) == 5
 
 
-@pytest.mark.parametrize("renderer", ["transport", "mitsuba"])
+@pytest.mark.parametrize(
+    "renderer", ["transport", "mitsuba", pytest.param("cycles", marks=pytest.mark.blender)]
+)
 def test_the_noise_estimate_predicts_the_difference_between_seeds(dataset, tmp_path, renderer):
     setups = {"plain": corner(exposure=dataset["plain"].rig().camera.exposure.item())}
     fields = {"train": 0, "validation": 0, "test": 1, "renderer": renderer, "samples_per_pixel": 16}
@@ -136,10 +138,10 @@ def test_the_noise_estimate_predicts_the_difference_between_seeds(dataset, tmp_p
         for seed in (1, 2)
     )
 
-    difference = first.truth().global_ - second.truth().global_
-
-    # One draw of an error that neighbouring pixels share is good to a factor of two.
-    assert 0.5 < first.truth_noise()["global"] / (difference.square().mean() / 2).sqrt() < 2
+    for name in ("interreflection", "ambient"):
+        difference = getattr(first.truth(), name) - getattr(second.truth(), name)
+        # One draw of an error that neighbouring pixels share is good to a factor of two.
+        assert 0.5 < first.truth_noise()[name] / (difference.square().mean() / 2).sqrt() < 2
     assert first.renderer == renderer
     expected = dataset["plain"].truth().total.mean().item()
     assert first.truth().total.mean().item() == pytest.approx(expected, rel=0.02)
