@@ -78,7 +78,7 @@ class SceneRanges(Description):
     """Of the projected image. Still lifes and translucent things keep their true size."""
     relief: Span[Annotated[float, Field(ge=0, le=1)]] = (0.2, 0.55)
     """A fold's depth over its width; twice this for cloth."""
-    contrast: Span[Fraction] = (0.45, 1.0)
+    contrast: Span[Fraction] = (0.25, 0.85)
     repeats: Span[Annotated[float, Field(ge=1, le=48)]] = (3.0, 13.0)
     """Printed features across the projected image."""
     gloss: Span[Fraction] = (0.03, 0.15)

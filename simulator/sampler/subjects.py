@@ -86,7 +86,7 @@ class _Studio:
         dice = self.dice
         if (pattern := dice.pick(patterns)) == "paint":
             return self.paint()
-        contrast = dice.between(0.7, 1) if pattern == "wood" else dice.between(0.3, 0.7)
+        contrast = dice.between(0.6, 1) if pattern == "wood" else dice.between(0.2, 0.6)
         design = {"pattern": pattern, "seed": dice.seed(), "repeats": repeats, "contrast": contrast}
         return {"albedo": design}
 
@@ -271,7 +271,7 @@ def _translucent(studio: _Studio) -> Subject:
     solids = []
     for index in range(count):
         material = {"subsurface": dice.pick(_MEDIA), "translucency": dice.between(0.7, 1)}
-        material |= {"gloss": dice.between(0, 0.05), "albedo": dice.colour((0, 0.5), (0.95, 1))}
+        material |= {"gloss": dice.between(0, 0.05), "albedo": dice.colour((0, 0.3), (0.95, 1))}
         x_m, z_m = (index - (count - 1) / 2) * slot_m, slot_m * dice.between(-0.6, 0.6)
         solids.append(studio.solid(x_m, z_m, slot_m * dice.between(0.38, 0.49), material))
     width_m = (count + 0.3) * slot_m

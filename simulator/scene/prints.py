@@ -91,7 +91,7 @@ def _checker(rng: Generator, side: int, repeats: float) -> Array:
 
 def _dots(rng: Generator, side: int, repeats: float) -> Array:
     inks = _palette(rng)
-    ground = rng.choice([0, 0, 1, 5])
+    ground = rng.choice([0, 1, 5], p=[0.7, 0.2, 0.1])
     image = Image.new("RGB", (2 * side,) * 2, _paint(inks[ground]))
     draw, pitch = ImageDraw.Draw(image), 2 * side / repeats
     others, radius = np.delete(inks, ground, axis=0), pitch * rng.uniform(0.22, 0.38)
@@ -104,7 +104,7 @@ def _dots(rng: Generator, side: int, repeats: float) -> Array:
 def _leaves(rng: Generator, side: int, repeats: float) -> Array:
     """Overlapping leaves of many sizes, as on wallpaper or a printed fabric."""
     inks = _palette(rng)
-    image = Image.new("RGB", (2 * side,) * 2, _paint(inks[rng.choice([0, 0, 5])]))
+    image = Image.new("RGB", (2 * side,) * 2, _paint(inks[rng.choice([0, 5], p=[0.88, 0.12])]))
     draw, count = ImageDraw.Draw(image), math.ceil(min(6 * repeats**2 + 6, 30_000))
     lengths = 2 * side / repeats * np.sort(rng.uniform(0.5, 1.1, count) ** 2)[::-1]
     along = np.linspace(-1, 1, 13)

@@ -19,7 +19,7 @@ from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
 
 # Public-domain and CC0 photos in scikit-image's wheel; None is full white.
-_SLIDES = ("astronaut.png", "coffee.png", None, "chelsea.png", "rocket.jpg", None, "astronaut.png")
+_SLIDES = ("astronaut.png", "coffee.png", None, "chelsea.png", None)
 
 
 @dataclass(frozen=True)
