@@ -89,7 +89,8 @@ def _objects(found: Table, replacements: dict[str, Table], notes: list[str]) -> 
     for name in replacements.keys() - names:
         raise ProcamError(f"blend.materials: nothing uses {name!r}; choose from {_listed(names)}")
     textures = {name: cached_texture(image) for name, image in found["images"].items()}
-    objects, approximated = [], {}
+    objects = []
+    approximated: dict[str, list[str]] = {}
     for name, piece in zip(names, found["pieces"], strict=True):
         material, lost = piece["keys"], piece["albedo_notes"]
         if piece["image"] in textures:

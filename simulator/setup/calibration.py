@@ -220,5 +220,5 @@ def _placed(
     to_world = described.lens().to_world @ rotation.T
     position_m = described.position_m - to_world @ shift_m
     # By default, both devices are focused on the point that the placed one looks at.
-    depth_m = abs((described.look_at_m - position_m) @ to_world[:, 2]) or 1.0
+    depth_m = abs(float((described.look_at_m - position_m) @ to_world[:, 2])) or 1.0
     return {anchor: table, other: tables[other] | pose_table(position_m, to_world, depth_m)}

@@ -87,9 +87,10 @@ def _open(path: Path) -> Any:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ProcamError(f"{path}: over {MAX_FILE_BYTES >> 20} MiB; is it a calibration?")
     try:
-        text = path.read_text(encoding="utf-8-sig").lstrip()
+        typed = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ProcamError(f"{path}: not UTF-8 text; save it as UTF-8 XML or YAML") from None
+    text = typed.lstrip()
     # OpenCV tells formats apart by their first line, which other writers leave out.
     if not text.startswith(("<?xml", "%YAML", "{")):
         text = ('<?xml version="1.0"?>\n' if text.startswith("<") else "%YAML:1.0\n") + text
@@ -101,7 +102,8 @@ def _open(path: Path) -> Any:
         cause = "it has no fields"
     except cv2.error as error:
         found = re.search(r"\((\d+)\): (.*?)'?$", str(error).strip())
-        cause = f"line {found[1]}: {found[2]}" if found else "it does not parse"
+        added_lines = text.count("\n") - typed.count("\n")
+        cause = f"line {int(found[1]) - added_lines}: {found[2]}" if found else "it does not parse"
     raise ProcamError(f"{path}: not OpenCV XML or YAML ({cause}); write it with cv2.FileStorage")
 
 

@@ -1,4 +1,4 @@
-"""A Blender material as procam's three lobes, with a note of each thing that does not carry over."""
+"""A Blender material as procam's three lobes, with a note of whatever does not carry over."""
 
 import math
 from collections.abc import Iterator

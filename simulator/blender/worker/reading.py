@@ -77,9 +77,9 @@ def _append_scene(path: str, name: str | None) -> Any:
             raise ProcamError(f"{block.name!r} is linked from {block.library.filepath}; restore it")
         # A driven value stays as it was saved.
         for owner in (block, getattr(block, "node_tree", None)):
-            animation = getattr(owner, "animation_data", None)
-            for driver in list(animation.drivers) if animation else ():
-                animation.drivers.remove(driver)
+            if animation := getattr(owner, "animation_data", None):
+                for driver in list(animation.drivers):
+                    animation.drivers.remove(driver)
     return wanted.scenes[0]
 
 
