@@ -22,6 +22,7 @@ from procam.simulator.setup.values import (
 MAX_SIDE_PX = 8192
 MAX_PIXELS = 2**24
 MIN_THROW_RATIO = 0.2
+MIN_GAMMA, MAX_GAMMA = 0.2, 5.0
 
 
 class ResponseCurve(Description):
@@ -31,10 +32,19 @@ class ResponseCurve(Description):
     table: tuple[Reflectance, ...] | None = Field(None, min_length=2, max_length=65536)
     """Light at evenly spaced codes, rising from 0 to 1."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_table(cls, value: Any) -> Any:
+        if isinstance(value, int | float | str | list):
+            raise ValueError('write "srgb", "linear", { gamma = 2.2 } or { table = [0, ..., 1] }')
+        return value
+
     @model_validator(mode="after")
     def _one_rising_curve(self) -> Self:
         if (self.gamma is None) == (self.table is None):
             raise ValueError("give either gamma or table")
+        if not all(MIN_GAMMA <= gamma <= MAX_GAMMA for gamma in self.gamma or ()):
+            raise ValueError(f"gamma must be from {MIN_GAMMA} to {MAX_GAMMA}; most are near 2.2")
         if self.table is not None:
             falls = any(np.less(after, before).any() for before, after in pairwise(self.table))
             if falls or max(self.table[0]) != 0 or min(self.table[-1]) != 1:
@@ -46,7 +56,8 @@ class ResponseCurve(Description):
 
 
 def _by_text(value: Any) -> str:
-    return "text" if isinstance(value, str) else "other"
+    # A number in quotes is still a number.
+    return "text" if isinstance(value, str) and not value[:1].isdigit() else "other"
 
 
 Response = Annotated[

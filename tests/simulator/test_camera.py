@@ -124,9 +124,21 @@ def test_a_float_camera_is_linear_and_still_clips():
     assert torch.equal(camera(**LINEAR).capture(light, [0]), light.clamp(max=1))
 
 
-def test_a_float_camera_with_a_curve_is_refused():
-    with pytest.raises(ValueError, match="remove response"):
-        camera(response={"gamma": 2.2}, **LINEAR)
+@pytest.mark.parametrize(
+    ("fields", "fix"),
+    [
+        ({"response": {"gamma": 2.2}} | LINEAR, "remove response"),
+        ({"response": 2.2}, "gamma = 2.2"),
+        ({"response": {"gamma": 22}}, "from 0.2 to 5"),
+    ],
+)
+def test_a_response_that_cannot_be_meant_is_refused(fields, fix):
+    with pytest.raises(ValueError, match=fix):
+        camera(**fields)
+
+
+def test_a_bit_depth_in_quotes_is_a_number():
+    assert camera(bit_depth="12").top_code == 4095
 
 
 def test_automatic_exposure_saturates_the_stated_share_of_the_lit_area():

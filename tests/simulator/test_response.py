@@ -12,6 +12,7 @@ CURVES = {
     "srgb": "srgb",
     "linear": "linear",
     "gamma": ResponseCurve(gamma=(1.8, 2.2, 0.7)),
+    "extreme gamma": ResponseCurve(gamma=(0.2, 1, 5)),
     "table": ResponseCurve(table=TABLE),
 }
 CODES = torch.linspace(0, 1, 256).expand(1, 3, 1, -1)

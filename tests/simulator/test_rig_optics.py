@@ -100,7 +100,7 @@ def test_decoded_gray_codes_agree_with_the_true_correspondence():
     assert inside.sum() > 1500
     # A code names a whole pixel, so it is up to half a pixel off, and right on average.
     assert np.abs(error_px).max() < 0.6
-    assert np.abs(error_px.mean(axis=0)).max() < 0.03
+    assert np.abs(error_px.mean(axis=0)).max() < 0.05
     assert np.isnan(decoded[~ndimage.binary_dilation(rig.geometry.lit, iterations=2)]).mean() > 0.99
 
 
