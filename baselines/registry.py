@@ -72,7 +72,8 @@ _ENTRIES: tuple[Method, ...] = (
             "It keeps the state that validates best, not the last.",
             "Weight decay, the mask, the clamps and all initial weights follow the authors' code; "
             "the schedule follows the paper.",
-            "The mask uses the usual luma weights, and clips negative differences.",
+            "The mask uses the usual luma weights, clips negative differences, and joins the "
+            "largest bright regions instead of keeping one.",
             "Sides that do not divide by 16 are padded, and the output is cropped.",
         ),
     ),

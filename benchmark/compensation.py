@@ -1,6 +1,7 @@
 """The compensation protocols: the CompenHR paper's surrogate, and the closed loop."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -33,16 +34,23 @@ class CompensationTask:
     def __init__(self, recording: Recording, device: torch.device) -> None:
         self._recording, self._device = recording, device
         self._test_inputs = recording.inputs("test")
-        if not len(self._test_inputs):
+        self.test_count = len(self._test_inputs)
+        if not self.test_count:
             raise ProcamError("there are no test frames; generate the dataset with --test")
         camera = recording.setup.camera
         self._is_linear = camera.bit_depth == "float" or camera.response == "linear"
         self.input_size = self._test_inputs.shape[1], self._test_inputs.shape[2]
         self.camera_size = camera.height_px, camera.width_px
         self.surface = self._encoded(recording.reference("gray"))
-        self.mask = projection_mask(
-            self._encoded(recording.reference("white")), self._encoded(recording.reference("black"))
-        )
+        white, black = (self._encoded(recording.reference(level)) for level in ("white", "black"))
+        self.mask = projection_mask(white, black)
+        gain = (white - black)[0].mean(0)
+        if not self.mask.all() and gain[~self.mask].median() > gain[self.mask].median() / 2:
+            warnings.warn(
+                f"{recording.name}: the projection has no clear outline, so the mask may miss "
+                "part of it; for compensation, let the camera see beyond its edges",
+                stacklevel=2,
+            )
         self.rectangle = displayable_rectangle(self.mask, self.input_size)
 
     def data(self, training: Training) -> CompensationData:
@@ -97,11 +105,10 @@ class CompensationTask:
         return checked(method.compensate(desired), (len(desired), 3, *self.input_size)).clamp(0, 1)
 
     def _test_batches(self, label: str, progress: Progress) -> Iterator[Tensor]:
-        count = len(self._test_inputs)
         pixels = max(math.prod(self.input_size), math.prod(self.camera_size))
-        for batch in batch_indices(count, pixels):
+        for batch in batch_indices(self.test_count, pixels):
             yield batch
-            progress(label, int(batch[-1]) + 1, count)
+            progress(label, int(batch[-1]) + 1, self.test_count)
 
     def _pairs(self, split: Split) -> "_StoredPairs":
         frames = self._recording.inputs(split), self._recording.captures(split)

@@ -105,7 +105,9 @@ class _Trial:
         fit_s = round(time.perf_counter() - started_s, 3)
         yield "surrogate", task.surrogate(fitted, plan.convention, progress), fit_s
 
-        seen, desired = task.show(fitted, self._rig, torch.arange(1), self._seed)
+        # In the default content, the second test image is the first photo.
+        example = torch.arange(task.test_count)[:2][-1:]
+        seen, desired = task.show(fitted, self._rig, example, self._seed)
         name = self.recording.name
         self.picture.add(name, "compensation", "surface", task.surface)
         self.picture.add(name, "compensation", method.name, seen)

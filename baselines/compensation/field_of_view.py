@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from procam.errors import ProcamError
 
+_BRIGHT_SHARE = 0.9
+
 
 @dataclass(frozen=True)
 class Rectangle:
@@ -36,9 +38,11 @@ class Rectangle:
 
 
 def projection_mask(white: Tensor, black: Tensor) -> Tensor:
-    """The convex hull of the largest region that the projector brightens: ``(H, W)`` bool.
+    """The convex hull of what the projector brightens, by Otsu's threshold: ``(H, W)`` bool.
 
-    This is CompenHR's recipe, with the usual luma weights and with negative differences clipped.
+    CompenHR takes the largest region alone, which on a striped surface is one stripe. Here the
+    largest regions are taken until they hold 90% of the bright area. Dark parts of the surface
+    that lie outside their hull are still missed.
     ``white`` and ``black`` are display-encoded captures, ``(1, 3, H, W)``.
     """
     gain = (white - black)[0].clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy()
@@ -49,7 +53,10 @@ def projection_mask(white: Tensor, black: Tensor) -> Tensor:
         raise ProcamError(
             "the captures of white and black are alike; lower the ambient light or fix the exposure"
         )
-    hull = cv2.convexHull(max(contours, key=cv2.contourArea))
+    regions = sorted(contours, key=cv2.contourArea, reverse=True)
+    areas = np.cumsum([cv2.contourArea(region) for region in regions])
+    needed = np.searchsorted(areas, _BRIGHT_SHARE * areas[-1]) + 1
+    hull = cv2.convexHull(np.concatenate(regions[:needed]))
     return torch.from_numpy(cv2.fillConvexPoly(np.zeros_like(gray), hull, 1) > 0).to(white.device)
 
 

@@ -9,7 +9,7 @@ from procam.baselines.separation.protocol import Separated, SeparationScenes
 from procam.simulator.patterns import checkers
 
 SQUARE_PX = 8
-TWENTY_FIVE_SHIFTS_PX = tuple(product(range(0, 15, 3), repeat=2))
+TWENTY_FIVE_SHIFTS_PX = tuple(product(range(0, 15, 3), range(0, 15, 3)))
 COMPLEMENTARY_SHIFTS_PX = ((0, 0), (SQUARE_PX, 0))
 
 

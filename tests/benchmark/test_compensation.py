@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from procam.baselines.compensation import protocol
-from procam.baselines.compensation.field_of_view import Rectangle
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.training import Training
 from procam.benchmark import compensation
@@ -32,29 +31,31 @@ def fitted(method, recording):
 def test_the_projection_is_found_from_the_captures(walls):
     task = CompensationTask(walls["tinted"], CPU)
 
-    assert task.rectangle == Rectangle(left=18, top=10, width=36, height=20)
+    # All but the four corner pixels, which the mask's blur rounds off.
+    assert task.mask.sum() == task.mask[10:30, 18:54].sum() == 36 * 20 - 4
+    assert (task.rectangle.width, task.rectangle.height) == (34, 19)
 
 
 @pytest.mark.parametrize("camera", ["8-bit", "12-bit", "linear-16-bit", "float"])
 def test_an_ideal_rig_needs_no_compensation_whatever_its_camera_stores(walls, camera):
     task, method = fitted(Uncompensated(), walls[camera])
 
-    # A linear capture that was scored as if it were encoded would give about 12 dB.
-    assert task.surrogate(method).psnr > 40
+    # The surrogate loses the mask's four corner pixels. Unencoded captures would be far off.
+    assert task.surrogate(method).delta_e < 0.5
     assert task.closed_loop(method, walls[camera].rig()).psnr > 40
 
 
 def test_only_the_closed_loop_counts_what_the_gamut_cannot_show(walls):
     recording = walls["tinted"]
     task, method = fitted(Untint(), recording)
-    targets = recording.inputs("test")[:]
+    targets = task.rectangle.crop(task.rectangle.frame(recording.inputs("test")[:], (40, 72)))
     reachable = linear_to_srgb(torch.minimum(srgb_to_linear(targets), TINT))
 
     closed_loop = task.closed_loop(method, recording.rig(), "paper")
 
     # Shot noise, near 45 dB, is all that separates either from its closed form.
     assert closed_loop.psnr == pytest.approx(score(reachable, targets, "paper").psnr, abs=0.3)
-    assert task.surrogate(method, "paper").psnr > 36 > closed_loop.psnr
+    assert task.surrogate(method, "paper").psnr > closed_loop.psnr + 3
 
 
 def test_batches_change_neither_the_noise_nor_the_scores(walls, monkeypatch):

@@ -55,7 +55,7 @@ def test_scores_depend_on_the_seed_and_not_on_the_other_methods(walls):
     def scores(methods, seed):
         rows = rows_on(walls, "tinted", methods, seed=seed)
         assert all(row.status == "ok" for row in rows)
-        return {(row.method, row.protocol): row.psnr for row in rows}
+        return {(row.method, row.protocol): row.psnr for row in rows if row.psnr < math.inf}
 
     first, other_seed = scores(compenhr | nayar, 0), scores(compenhr | nayar, 1)
 

@@ -37,6 +37,14 @@ def test_the_mask_is_the_projection_without_its_holes_or_stray_reflections():
     assert mask[25:35, 35:45].all()
 
 
+def test_dark_stripes_do_not_cut_the_mask_down_to_one_stripe():
+    white = torch.zeros(1, 3, 40, 90)
+    for left in 10, 30, 50, 70:
+        white[..., 5:35, left : left + 10] = 0.9
+
+    assert projection_mask(white, torch.zeros_like(white))[7:33, 12:78].all()
+
+
 def test_a_projector_that_changes_nothing_is_an_error():
     frame = torch.full((1, 3, 16, 16), 0.5)
 
