@@ -28,7 +28,7 @@ def build_scene(setup: Setup) -> list[Part]:
         name = f"objects[{index}]"
         try:
             for part in _parts(described, name):
-                if part.material.subsurface and part.material is described.material:
+                if part.material.subsurface:
                     check_closed(part)
                 placed = moved(part.triangles, described.position_m, described.rotation_deg)
                 parts.append(replace(part, triangles=placed))

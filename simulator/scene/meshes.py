@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from procam.errors import ProcamError
+from procam.simulator.scene.obj import plain_obj
 from procam.simulator.scene.parts import Part, Triangles
 from procam.simulator.scene.pieces import piece, plain_albedo
 from procam.simulator.scene.textures import FORMATS, decoded, linear_texture
@@ -78,6 +80,13 @@ def _utf8(text: bytes) -> bytes:
     return text.decode("utf-8-sig", errors="replace").encode()
 
 
+def _prepared(content: bytes, kind: str) -> bytes:
+    if kind == "obj":
+        return plain_obj(_utf8(content).decode()).encode()
+    is_text = kind == "gltf" or (kind == "stl" and b"endsolid" in content[-256:].lower())
+    return _utf8(content) if is_text else content
+
+
 def _read(described: Mesh) -> list[Loose]:
     path, wants_colour = described.path, described.material.albedo is None
     kind = path.suffix.lower().removeprefix(".")
@@ -91,27 +100,30 @@ def _read(described: Mesh) -> list[Loose]:
         raise ProcamError(f"{path}: over {MAX_FILE_BYTES >> 30} GiB; decimate it")
     companions, content = _Companions(path), path.read_bytes()
     try:
-        stream = io.BytesIO(_utf8(content) if kind in ("obj", "gltf") else content)
+        stream = io.BytesIO(_prepared(content, kind))
         scene = trimesh.load_scene(stream, kind, companions, process=False)
         placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
         meshes = [(scene.geometry[key], matrix) for matrix, key in placed]
         meshes = [pair for pair in meshes if len(getattr(pair[0], "faces", ()))]
-        check_size(sum(len(mesh.faces) for mesh, _ in meshes), "decimate the mesh")
+        count = sum(len(mesh.faces) for mesh, _ in meshes)
+        check_size(count, "decimate the mesh")
+        declared = re.search(rb"^element face (\d+)", content[:4096], re.MULTILINE)
+        if kind == "ply" and declared and count < int(declared[1]):
+            raise ProcamError(f"{path}: ends before its last face; copy or export it again")
         found = [_loose(mesh, matrix, described, kind) for mesh, matrix in meshes]
     except ProcamError:
         raise
     except Exception as error:  # trimesh has no error of its own for a damaged file.
-        cause = f"needs {companions.missing[0]} beside it" if companions.missing else repr(error)
-        raise ProcamError(
-            f"{path}: not readable as {kind} ({cause[:80]}); export it again"
-        ) from None
+        lost = [name for name in companions.missing if name.lower().endswith(".bin")]
+        fix = f"put {lost[0]} beside it" if lost else "copy it again, or export it uncompressed"
+        raise ProcamError(f"{path}: not readable as {kind}; {fix}") from error
     if companions.missing and wants_colour:
         raise ProcamError(
             f"{path}: names {companions.missing[0]}, which is unreadable or not in its folder; "
             "put it there, or give material.albedo"
         )
     if not (found := [pair for pair in found if len(pair[0].faces)]):
-        raise ProcamError(f"{path}: holds no triangles; export a surface, not points or lines")
+        raise ProcamError(f"{path}: holds no triangles; export a surface, uncompressed, not points")
     return found
 
 

@@ -61,6 +61,31 @@ def test_every_format_gives_the_same_box(load, tmp_path, suffix):
     assert part.albedo.tolist() == [[[1, 1, 1]]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v\t0\t0\t0\n  v 2 0 0 # note\nv 0 3 0\n\tf 1 2 \\\n3\n",
+        "v 0 0 0\rv 2 0 0\rv 0 3 0\rf 1 2 3\r",
+        "v 0 0 0\nv 1 0 0\nv 0 2 0\nf -3 -2 -1\nv 0 0 1\nv 2 0 1\nv 0 2 1\nf -3 -2 -1\n",
+        "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 1 1 0\nv 1 2 0\nv 0 2 0\nf 3 4 5 6 1 2\n",
+    ],
+    ids=["spacing", "old-mac", "relative", "concave"],
+)
+def test_every_way_of_writing_an_obj_gives_its_area(load, tmp_path, text):
+    (tmp_path / "a.obj").write_bytes(text.encode())
+    assert welded(*load(tmp_path / "a.obj")).area == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"), [("stl", {}), ("glb", {}), ("ply", {}), ("ply", {"encoding": "ascii"})]
+)
+def test_a_file_cut_short_is_refused(load, tmp_path, suffix, options):
+    whole = trimesh.creation.icosphere(1).export(file_type=suffix, **options)
+    (tmp_path / f"a.{suffix}").write_bytes(whole[:-120])
+    with pytest.raises(ProcamError, match=r"copy.* it again"):
+        load(tmp_path / f"a.{suffix}")
+
+
 def test_normals_are_the_files_unless_a_crease_angle_is_given(load, tmp_path):
     (tmp_path / "a.obj").write_text(f"{QUAD}vn 0.6 0 0.8\nf 1/1/1 2/2/1 3/3/1 4/4/1\n")
     assert load(tmp_path / "a.obj")[0].triangles.normals[0] == pytest.approx((0.6, 0, 0.8))
