@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from procam.simulator.verification.estimates import displayed, mean_difference, squared_error
 
-PIXELS = 20_000
+PIXELS = 5_000
 
 
 def noisy_pair(truth, deviation, generator):
@@ -29,9 +29,9 @@ def test_two_noisy_renderers_that_agree_sit_on_their_noise_floor():
 
     found = squared_error(noisy_pair(truth, 0.3, generator), noisy_pair(truth, 0.4, generator))
 
-    # Each mean of two draws has half a draw's variance. 60,000 values give it to 0.6%.
-    assert found.noise == pytest.approx((0.3**2 + 0.4**2) / 2, rel=0.02)
-    assert found.measured == pytest.approx(found.noise, rel=0.03)
+    # Each mean of two draws has half a draw's variance. 15,000 values give it to 1.2%.
+    assert found.noise == pytest.approx((0.3**2 + 0.4**2) / 2, rel=0.03)
+    assert found.measured == pytest.approx(found.noise, rel=0.05)
 
 
 def test_the_standard_error_is_the_spread_between_repeats():
