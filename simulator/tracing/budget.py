@@ -9,62 +9,72 @@ from numpy.typing import NDArray
 from procam.simulator.scene.parts import Part
 from procam.simulator.setup import Setup
 from procam.simulator.setup.materials import Material
+from procam.simulator.tracing.paths import SHARP_ALPHA
 from procam.simulator.tracing.settings import TraceSettings
-from procam.simulator.tracing.walker import SHARP_ALPHA
+from procam.simulator.tracing.survey import NEAR_PX, Survey
 
 Counts = NDArray[np.int64]
 
-
-def direct_counts(setup: Setup, seen: NDArray[np.integer], settings: TraceSettings) -> Counts:
-    """Per camera pixel. Apertures add dimensions to sample, and gaps add edges."""
-    projector, camera = setup.projector, setup.camera
-    blurred = projector.aperture_radius_m > 0 or camera.aperture_radius_m > 0
-    count = 64 * (2 if blurred else 1) * (2 if projector.pixel_gap else 1)
-    return _rounded(np.full(seen.shape, count * settings.quality))
+USUAL_PIXELS = 256 * 256
 
 
-def camera_counts(
-    parts: Sequence[Part], seen: NDArray[np.integer], settings: TraceSettings
-) -> Counts:
-    """Per camera pixel, which sees the part ``seen``."""
+class Budget:
+    def __init__(
+        self, setup: Setup, parts: Sequence[Part], survey: Survey, settings: TraceSettings
+    ) -> None:
+        self._setup, self._parts, self._survey, self._settings = setup, parts, survey, settings
+        self._coarseness = np.sqrt(USUAL_PIXELS / survey.seen.size)
+        self.effort = settings.quality * float(np.clip(self._coarseness, 1, 8))
+        """Small images get more, as fewer pixels pool their light and more lie on edges."""
 
-    def needed(material: Material) -> float:
-        sharp_gloss = material.gloss_weight * (material.alpha < SHARP_ALPHA)
-        return max(32, 384 * sharp_gloss, 384 * material.transmission_weight)
+    def direct(self) -> Counts:
+        """Per camera pixel."""
+        projector, camera, ambient = self._setup.projector, self._setup.camera, self._setup.ambient
+        # Apertures add dimensions to sample, and gaps add edges.
+        blurred = projector.aperture_radius_m > 0 or camera.aperture_radius_m > 0
+        in_light = 64 * (2 if blurred else 1) * (2 if projector.pixel_gap else 1)
+        elsewhere = 64 if ambient.lamps else 8 if ambient.is_dark else 32
+        return self._rounded(np.where(_widened(self._survey.reached, 1), in_light, elsewhere))
 
-    return _rounded(_by_part(parts, seen, needed, elsewhere=32) * settings.quality)
+    def from_camera(self) -> Counts:
+        """Per camera pixel."""
+
+        def needed(material: Material) -> float:
+            sharp_gloss = material.gloss_weight * (material.alpha < SHARP_ALPHA)
+            return 256 * max(sharp_gloss, material.transmission_weight)
+
+        pooled = 32 * np.clip(self._coarseness, 0.5, 1)
+        near_light = _widened(self._survey.reached, NEAR_PX // 2)
+        in_creases = 768 * cv2.blur(self._survey.enclosed, (3, 3)) * near_light
+        by_material = self._by_part(self._survey.seen, needed)
+        return self._rounded(np.maximum(pooled + in_creases, by_material))
+
+    def from_projector(self) -> Counts:
+        """Per projector pixel. Only those that light sharp gloss have paths to start."""
+
+        def needed(material: Material) -> float:
+            sharp = material.gloss_weight > 0 and material.alpha < SHARP_ALPHA
+            if not sharp or (material.is_mirror and not self._settings.mirror_caustics):
+                return 0
+            return max(8, 256 * material.gloss_weight * (1 - material.alpha / SHARP_ALPHA))
+
+        lit = self._survey.lit
+        if not any(needed(part.material) for part in self._parts):
+            return np.zeros(lit.shape, np.int64)
+        finer_camera = np.clip(np.sqrt(self._survey.seen.size / lit.size), 1, 8)
+        # The survey can miss a thin mirror, so every pixel gets a few paths.
+        return self._rounded((self._by_part(lit, needed) * finer_camera).clip(4))
+
+    def _by_part(
+        self, part_image: NDArray[np.integer], needed: Callable[[Material], float]
+    ) -> NDArray[np.float32]:
+        """What each pixel's part needs, or its neighbour's, of which it may hold a sliver."""
+        table = np.array([*(needed(part.material) for part in self._parts), 0])
+        return _widened(table[part_image], 1)
+
+    def _rounded(self, counts: NDArray[np.number]) -> Counts:
+        return 2 ** np.log2((counts * self.effort).clip(2)).round().astype(np.int64)
 
 
-def projector_counts(
-    setup: Setup, parts: Sequence[Part], lit: NDArray[np.integer], settings: TraceSettings
-) -> Counts:
-    """Per projector pixel, which lights the part ``lit``. Only sharp gloss starts paths there."""
-
-    def needed(material: Material) -> float:
-        sharp = material.gloss_weight > 0 and material.alpha < SHARP_ALPHA
-        if not sharp or (material.is_mirror and not settings.mirror_caustics):
-            return 0
-        return max(8, 256 * material.gloss_weight * (1 - material.alpha / SHARP_ALPHA) ** 2)
-
-    if not any(needed(part.material) for part in parts):
-        return np.zeros(lit.shape, np.int64)
-    # Each camera pixel should receive as many paths, however much finer the camera is.
-    finer = (setup.camera.width_px * setup.camera.height_px / lit.size) ** 0.5
-    # The rays through the centres can miss a thin mirror, so every pixel gets a few paths.
-    counts = _by_part(parts, lit, needed, elsewhere=0) * np.clip(finer, 1, 8)
-    return _rounded(counts.clip(4) * settings.quality)
-
-
-def _by_part(
-    parts: Sequence[Part],
-    part_image: NDArray[np.integer],
-    needed: Callable[[Material], float],
-    elsewhere: float,
-) -> NDArray[np.float32]:
-    """What each pixel's part needs, or its neighbour's, of which it may hold a sliver."""
-    table = np.array([*(needed(part.material) for part in parts), elsewhere], np.float32)
-    return cv2.dilate(table[part_image], np.ones((3, 3), np.uint8))
-
-
-def _rounded(counts: NDArray[np.floating]) -> Counts:
-    return 2 ** np.log2(counts.clip(2)).round().astype(np.int64)
+def _widened(image: NDArray[np.generic], reach_px: int) -> NDArray[np.float32]:
+    return cv2.dilate(image.astype(np.float32), np.ones((2 * reach_px + 1,) * 2, np.uint8))

@@ -15,27 +15,34 @@ def add_light(table: Table, key: Array, light: Array, sign: Array, active: Array
     table.add(key, [*light, dr.mean(light) * sign], active)
 
 
+class Glance:
+    """Each path's first surface, and the light that the projector sends it."""
+
+    def __init__(self, stage: Stage, paths: Pass) -> None:
+        self.sample = sample = paths.sample(dr.arange(mi.UInt32, paths.path_count))
+        uniform = sample.stratified
+        origin_m, direction = stage.camera.ray(sample.x, sample.y, uniform[0:2], uniform[4:6])
+        point, self.found = stage.surfaces.first_point(origin_m, direction)
+        self.point, self.back = point, -direction
+        self.pixel = sample.y * stage.camera.width_px + sample.x
+
+        sight = stage.projector.sight(point.position_m, uniform[2:4])
+        self.source = sight.y * stage.projector.width_px + sight.x
+        onward = dr.normalize(sight.lens_point_m - point.position_m)
+        frame = mi.Frame3f(point.normal)
+        reflected = point.lobes.reflected(frame.to_local(self.back), frame.to_local(onward))
+        self.light = reflected * (dr.pi * sight.density * sample.weight)
+        facing = self.found & point.opens_toward(onward) & (dr.max(self.light) > 0)
+        self.is_lit = stage.surfaces.visible(point, sight.lens_point_m, facing)
+
+
 def trace_direct(stage: Stage, paths: Pass, links: Table, ambient: Table) -> None:
     """Link camera pixels to the projector pixels that light them, and sum their other light."""
-    sample = paths.sample(dr.arange(mi.UInt32, paths.path_count))
-    uniform = sample.stratified
-    origin_m, direction = stage.camera.ray(sample.x, sample.y, uniform[0:2], uniform[4:6])
-    point, found = stage.surfaces.first_point(origin_m, direction)
-    pixel = mi.UInt64(sample.y * stage.camera.width_px + sample.x)
-
-    sight = stage.projector.sight(point.position_m, uniform[2:4])
-    onward = dr.normalize(sight.lens_point_m - point.position_m)
-    facing = found & (sight.density > 0) & point.opens_toward(onward)
-    frame = mi.Frame3f(point.normal)
-    reflected = point.lobes.reflected(frame.to_local(-direction), frame.to_local(onward))
-    add_light(
-        links,
-        keys.link(pixel, mi.UInt64(sight.y * stage.projector.width_px + sight.x)),
-        reflected * (dr.pi * sight.density * sample.weight),
-        sample.sign,
-        stage.surfaces.visible(point, sight.lens_point_m, facing & (dr.max(reflected) > 0)),
-    )
+    glance = Glance(stage, paths)
+    sample, pixel = glance.sample, mi.UInt64(glance.pixel)
+    key = keys.link(pixel, mi.UInt64(glance.source))
+    add_light(links, key, glance.light, sample.sign, glance.is_lit)
     if stage.has_ambient:
-        lamplight = stage.lamplight(point, -direction, uniform[6], found)
-        light = dr.select(found, lamplight, stage.uniform_light) * sample.weight
+        lamplight = stage.lamplight(glance.point, glance.back, sample.stratified[6], glance.found)
+        light = dr.select(glance.found, lamplight, stage.uniform_light) * sample.weight
         add_light(ambient, pixel, light, sample.sign, dr.max(light) > 0)

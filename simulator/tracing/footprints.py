@@ -12,6 +12,7 @@ import mitsuba as mi
 from procam.simulator.pyramid import Pyramid
 from procam.simulator.tracing import keys
 from procam.simulator.tracing.kernels import Array, integer, integers, number
+from procam.simulator.tracing.optics import Optics
 from procam.simulator.tracing.surfaces import Point
 
 CELLS_PER_SPREAD = 8
@@ -19,12 +20,20 @@ ANGLE_PER_ALPHA = 4
 """A GGX lobe blurs about as much as a Lambertian one does from 4α times the distance."""
 MEDIUM_SPREAD = 3
 """Per unit of distance from where a walk enters a medium to where it leaves."""
+MAX_SOURCE_COARSENING = 4
+GRAIN = 1 / 256
+"""A path that would add more than this share of white to a pixel is spread over a larger cell."""
 NORMAL_STEPS = 2.9
 DEPTH_STEPS_PER_OCTAVE = 8
 
 
 def fan_angle(lobe_width: Array) -> Array:
     return dr.minimum(ANGLE_PER_ALPHA * lobe_width, 1)
+
+
+def pixel_side_m(device: Optics, depth_m: Array, point: Point, direction: Array) -> Array:
+    slant = dr.maximum(dr.abs(dr.dot(direction, point.normal)), 0.1)
+    return depth_m / (device.focal_px * dr.sqrt(slant))
 
 
 def patch_of(point: Point, depth_m: Array) -> Array:
@@ -47,9 +56,15 @@ class End:
     patch: Array
     lobe: Array
     lobe_width: Array
+    lobe_strength: Array
     curvature_per_m: Array
     segment_m: Array
     """The length of the next segment inward."""
+
+    @classmethod
+    def unmet(cls, x: Array, y: Array) -> "End":
+        """For a ray of pixel (x, y) that has met nothing yet."""
+        return cls(x, y, mi.Float(0), mi.UInt32(0), mi.UInt32(0), *(mi.Float(0) for _ in range(4)))
 
     def cell_px(self, spread_m: Array) -> Array:
         """The largest cell across which this path's light changes little."""
@@ -62,7 +77,7 @@ class End:
         )
 
 
-class Cells:
+class _Cells:
     """A ``Pyramid`` inside a kernel."""
 
     def __init__(self, pyramid: Pyramid) -> None:
@@ -77,3 +92,32 @@ class Cells:
         level = mi.UInt32(dr.minimum(dr.log2(dr.maximum(cell_px, 1)) + dither, self._top))
         in_level = (end.y >> level) * ((self._last_x >> level) + 1) + (end.x >> level)
         return mi.UInt64(dr.gather(mi.UInt32, self._starts, level) + in_level)
+
+
+class Pooling:
+    """Chooses the node and the projector cell that a path's light goes to."""
+
+    def __init__(self, receivers: Pyramid, sources: Pyramid, white: float, effort: float) -> None:
+        """``white`` is the typical radiance of a white surface under the projector."""
+        self._receivers, self._sources = _Cells(receivers), _Cells(sources)
+        self._per_grain = number(effort / (GRAIN * white))
+
+    def node(self, receiver: End, spread_m: Array, dither: Array) -> Array:
+        return self._node(receiver, receiver.cell_px(spread_m), dither)
+
+    def link(
+        self, receiver: End, source: End, spread_m: Array, light: Array, dither: Array
+    ) -> tuple[Array, Array]:
+        # Rare bright paths would show as specks. Spreading them keeps their energy.
+        speck_px = dr.sqrt(dr.mean(light) * receiver.lobe_strength * self._per_grain)
+        receiver_px = dr.maximum(receiver.cell_px(spread_m), speck_px)
+        # Where gloss keeps the receiver fine, few paths share it: noise outweighs a source's blur.
+        unpooled = spread_m / (CELLS_PER_SPREAD * receiver.pixel_m * dr.maximum(receiver_px, 1))
+        source_px = source.cell_px(spread_m) * dr.clip(dr.sqrt(unpooled), 1, MAX_SOURCE_COARSENING)
+        return self._node(receiver, receiver_px, dither), self._sources.at(
+            source, source_px, dither
+        )
+
+    def _node(self, receiver: End, cell_px: Array, dither: Array) -> Array:
+        cell = self._receivers.at(receiver, cell_px, dither)
+        return keys.node(cell, mi.UInt64(receiver.patch), mi.UInt64(receiver.lobe))

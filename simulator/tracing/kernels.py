@@ -29,7 +29,15 @@ def vector(values: Any) -> Array:
 
 def integers(values: ArrayLike) -> Array:
     """An array for ``dr.gather``."""
-    return mi.UInt32(np.asarray(values, dtype=np.uint32).ravel())
+    return _aligned(mi.UInt32(np.asarray(values, dtype=np.uint32).ravel()))
+
+
+def _aligned(mapped: Array) -> Array:
+    """A copy. Dr.Jit maps NumPy's memory, and compiles other code where that is not aligned."""
+    copy = dr.empty(type(mapped), dr.width(mapped))
+    dr.scatter(copy, mapped, dr.arange(mi.UInt32, dr.width(mapped)))
+    dr.eval(copy)
+    return copy
 
 
 class Rows:
@@ -39,7 +47,7 @@ class Rows:
         table = np.column_stack(columns).astype(np.float32)
         self._width = table.shape[1]
         self._padded_width = -(-self._width // 4) * 4
-        self._values = mi.Float(np.pad(table, [(0, 0), (0, -self._width % 4)]).ravel())
+        self._values = _aligned(mi.Float(np.pad(table, [(0, 0), (0, -self._width % 4)]).ravel()))
 
     def fetch(self, index: Array, active: Array = True) -> list[Array]:
         shape = (self._padded_width, dr.width(index))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from procam.simulator.tracing.kernels import Array, integer, integers
 
+PATHS_PER_PASS = 2**21
 SOBOL_BITS = 14
 SOBOL_DIMENSIONS = 8
 BLOCK_BITS = 3
@@ -87,7 +88,7 @@ class Pass:
         )
 
 
-def passes(counts: NDArray[np.integer], paths_per_pass: int, seed: int) -> Iterator[Pass]:
+def passes(counts: NDArray[np.integer], seed: int) -> Iterator[Pass]:
     """Split the work: pixel (y, x) gets ``counts[y, x]`` paths, zero or a power of two."""
     y, x = np.nonzero(counts)
     if not len(x):
@@ -95,9 +96,9 @@ def passes(counts: NDArray[np.integer], paths_per_pass: int, seed: int) -> Itera
     engine = torch.quasirandom.SobolEngine(SOBOL_DIMENSIONS, scramble=True, seed=seed)
     sobol = integers(engine.draw(2**SOBOL_BITS, dtype=torch.float64).numpy() * 2.0**32)
     count = counts[y, x]
-    job_size = min(int(count.min()), paths_per_pass)
+    job_size = min(int(count.min()), PATHS_PER_PASS)
     ends = np.cumsum(count // job_size)
-    jobs_per_pass = paths_per_pass // job_size
+    jobs_per_pass = PATHS_PER_PASS // job_size
     for start in range(0, ends[-1], jobs_per_pass):
         job = np.arange(start, min(start + jobs_per_pass, ends[-1]))
         pixel = np.searchsorted(ends, job, side="right")

@@ -10,6 +10,7 @@ from procam.simulator.scene.parts import Part
 from procam.simulator.setup import Setup
 from procam.simulator.tracing.kernels import Array, Rows, number, vector
 from procam.simulator.tracing.media import Media
+from procam.simulator.tracing.mirrors import FlatMirrors
 from procam.simulator.tracing.optics import Optics
 from procam.simulator.tracing.surfaces import Point, Surfaces
 
@@ -19,6 +20,7 @@ class Stage:
         origin_m = np.median([part.triangles.vertices_m.mean(axis=0) for part in parts], axis=0)
         self.surfaces = Surfaces(parts, origin_m)
         self.media = Media(parts)
+        self.flat_mirrors = FlatMirrors(parts, origin_m)
         self.camera = Optics(setup.camera.lens(), origin_m)
         self.projector = Optics(setup.projector.lens(), origin_m, setup.projector.pixel_gap)
 
@@ -33,6 +35,10 @@ class Stage:
                 [lamp.position_m - origin_m for lamp in lamps],
                 [np.multiply(lamp.brightness, np.pi * len(lamps) / unit) for lamp in lamps],
             )
+
+    def devices(self, from_camera: bool) -> tuple[Optics, Optics]:
+        """The device that paths start from, and the one that they connect to."""
+        return (self.camera, self.projector) if from_camera else (self.projector, self.camera)
 
     def lamplight(
         self, point: Point, back: Array, uniform: Array, active: Array, least_alpha: Array = 0.0

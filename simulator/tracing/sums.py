@@ -12,7 +12,7 @@ from procam.simulator.tracing.kernels import Array, integer
 
 # Integer addition is associative and float addition is not. This leaves sums of up to 5e8.
 FIXED_POINT_ONE = 2.0**34
-MAX_PROBES = 64
+MAX_PROBES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Tally:
         self._pieces = [Sums(np.empty(0, np.int64), np.empty((0, channels), np.float32))]
 
     def new_table(self, expected_keys: int) -> Table:
-        self._slot_bits = max(self._slot_bits, (2 * expected_keys - 1).bit_length())
+        self._make_room(expected_keys)
         return Table(self._slot_bits, self._channels)
 
     def grow(self) -> None:
@@ -91,6 +91,7 @@ class Tally:
 
     def take(self, table: Table) -> None:
         self._pieces.append(table.read())
+        self._make_room(len(self._pieces[-1]))
         if sum(map(len, self._pieces[1:])) > max(len(self._pieces[0]), 2**22):
             self.total()
 
@@ -98,6 +99,9 @@ class Tally:
         pieces = [piece for piece in self._pieces if len(piece)] or self._pieces[:1]
         self._pieces = pieces if len(pieces) == 1 else [_merge(pieces)]
         return self._pieces[0]
+
+    def _make_room(self, key_count: int) -> None:
+        self._slot_bits = max(self._slot_bits, (2 * key_count - 1).bit_length())
 
 
 def fill(kernel: Callable[..., None], *wanted: tuple[Tally, int]) -> None:

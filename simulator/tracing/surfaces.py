@@ -76,13 +76,13 @@ class Surfaces:
         """Mitsuba's preliminary intersection: ``t`` is infinite where nothing is in reach."""
         ray = mi.Ray3f(origin_m, direction)
         ray.maxt = reach_m
-        return self._scene.ray_intersect_preliminary(ray, coherent=True, active=active)
+        return self._scene.ray_intersect_preliminary(ray, active=active)
 
     def visible(self, point: Point, target_m: Array, active: Array) -> Array:
         origin_m = point.leaving(target_m - point.position_m)
         ray = mi.Ray3f(origin_m, target_m - origin_m)
         ray.maxt = 1.0
-        return active & ~self._scene.ray_test(ray, coherent=True, active=active)
+        return active & ~self._scene.ray_test(ray, active=active)
 
     def point(self, face: Array, barycentric: Array, direction: Array, active: Array) -> Point:
         """What a ray along ``direction`` found."""
@@ -115,10 +115,12 @@ class Surfaces:
             lobes,
         )
 
-    def first_point(self, origin_m: Array, direction: Array) -> tuple[Point, Array]:
+    def first_point(
+        self, origin_m: Array, direction: Array, active: Array = True
+    ) -> tuple[Point, Array]:
         """The nearest point along a ray, and whether there is one."""
-        hit = self.intersect(origin_m, direction, dr.largest(mi.Float), mi.Bool(True))
-        found = hit.is_valid()
+        hit = self.intersect(origin_m, direction, dr.largest(mi.Float), active)
+        found = hit.is_valid() & active
         return self.point(hit.prim_index, hit.prim_uv, direction, found), found
 
     def _albedo(self, part: Array, uv: Array, active: Array) -> Array:

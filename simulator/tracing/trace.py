@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.geometry import Geometry
@@ -12,19 +11,19 @@ from procam.simulator.mitsuba.runtime import activate
 from procam.simulator.pyramid import Pyramid
 from procam.simulator.scene.build import build_scene
 from procam.simulator.setup import Setup
-from procam.simulator.tracing import budget
 from procam.simulator.tracing.assembly import assemble
+from procam.simulator.tracing.budget import Budget
 from procam.simulator.tracing.direct import trace_direct
+from procam.simulator.tracing.footprints import Pooling
 from procam.simulator.tracing.nodes import build_nodes
 from procam.simulator.tracing.samples import passes
 from procam.simulator.tracing.settings import TraceSettings
 from procam.simulator.tracing.stage import Stage
 from procam.simulator.tracing.sums import Tally, fill
-from procam.simulator.tracing.survey import survey_camera, survey_projector
+from procam.simulator.tracing.survey import survey
 from procam.simulator.tracing.walker import Walker
 from procam.simulator.transport import Transport
 
-PATHS_PER_PASS = 2**22
 TOP_RECEIVER_CELLS, TOP_SOURCE_CELLS = 32, 16
 """Across the coarsest level of the camera's pyramid and of the projector's."""
 
@@ -47,26 +46,23 @@ def trace(
     activate()
     parts = build_scene(setup)
     stage = Stage(setup, parts)
-    geometry, seen = survey_camera(stage)
-    if not geometry.lit.any():
-        raise ProcamError(
-            "the projector lights nothing that the camera sees; aim both look_at_m at the same "
-            "side of an object"
-        )
+    surveyed = survey(stage, derive_seed(seed, "survey"))
+    budget = Budget(setup, parts, surveyed, settings)
     counts = {
-        "direct": budget.direct_counts(setup, seen, settings),
-        "camera": budget.camera_counts(parts, seen, settings),
-        "projector": budget.projector_counts(setup, parts, survey_projector(stage), settings),
+        "direct": budget.direct(),
+        "camera": budget.from_camera(),
+        "projector": budget.from_projector(),
     }
     receivers = Pyramid.down_to(TOP_RECEIVER_CELLS, setup.camera.width_px, setup.camera.height_px)
     sources = Pyramid.down_to(TOP_SOURCE_CELLS, setup.projector.width_px, setup.projector.height_px)
-    walker = partial(Walker, stage, receivers, sources, mirror_caustics=settings.mirror_caustics)
+    pooling = Pooling(receivers, sources, surveyed.white, budget.effort)
+    walker = partial(Walker, stage, pooling, mirror_caustics=settings.mirror_caustics)
     direct, direct_ambient, pooled, pooled_ambient = (Tally(channels=4) for _ in range(4))
     fragments = Tally(channels=8)
 
     done, total = 0, sum(int(count.sum()) for count in counts.values())
     for kind, count in counts.items():
-        for paths in passes(count, PATHS_PER_PASS, derive_seed(seed, kind)):
+        for paths in passes(count, derive_seed(seed, kind)):
             progress("Tracing", done, total)
             links, pixels = (pooled, paths.path_count // 4), paths.pixel_count
             if kind == "direct":
@@ -83,4 +79,4 @@ def trace(
         setup, nodes, direct.total(), pooled.total(), direct_ambient.total(), pooled_ambient.total()
     )
     progress("Tracing", total, total)
-    return Traced(transport, geometry, noise)
+    return Traced(transport, surveyed.geometry, noise)

@@ -1,0 +1,48 @@
+"""A path under way, and the two directions in which paths are traced.
+
+Paths start at one device and connect to the other at every later surface. Connecting through a
+sharp lobe is noisy, and through a mirror impossible, so each kind of path is traced in the
+direction that connects at its rougher end: from the camera, unless the lobe that the projector
+lights is sharper than both ``SHARP_ALPHA`` and the lobe that the camera sees.
+"""
+
+from dataclasses import dataclass
+
+import drjit as dr
+
+from procam.simulator.tracing.footprints import End
+from procam.simulator.tracing.kernels import Array
+from procam.simulator.tracing.media import Walk
+from procam.simulator.tracing.samples import Sample
+from procam.simulator.tracing.surfaces import Point
+
+SHARP_ALPHA = 0.2
+
+
+@dataclass
+class Path:
+    sample: Sample
+    start: End
+    alive: Array
+    bounces: Array
+    origin_m: Array
+    direction: Array
+    throughput: Array
+    """From the camera, it leaves out the first lobe's colour, which F puts back."""
+    last_surface_m: Array
+    angle: Array
+    spread_m: Array
+    off_flat_mirror: Array
+    """Whether its first surface was one."""
+    in_medium: Array
+    entered_medium: Array
+    walk: Walk
+    ambient: Array
+    """Ambient light so far, less what an unobstructed uniform light would give."""
+    ambient_spread_m: Array
+
+
+def adjoint_factor(point: Point, back: Array, onward: Array) -> Array:
+    """For paths from the projector, as shading normals make a BSDF asymmetric."""
+    shaded = dr.dot(back, point.normal) * dr.dot(onward, point.face_normal)
+    return dr.abs(shaded / (dr.dot(back, point.face_normal) * dr.dot(onward, point.normal)))
