@@ -44,7 +44,12 @@ class SparseMap(nn.Module):
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Self:
         """Rebuild from the part of a ``state_dict`` whose keys are ``prefix/name``."""
         names = ("row_starts", "columns", "weights")
-        return cls(*(torch.from_numpy(np.asarray(arrays[f"{prefix}/{name}"])) for name in names))
+        starts, columns, weights = (np.asarray(arrays[f"{prefix}/{name}"]) for name in names)
+        steps = np.diff(starts, prepend=0, append=len(columns))
+        fits = weights.shape in [(1, len(columns)), (3, len(columns))]
+        if not fits or steps[0] or steps[-1] or (steps < 0).any() or (columns < 0).any():
+            raise ValueError(f"{prefix} is not a sparse matrix")
+        return cls(*map(torch.from_numpy, (starts, columns, weights)))
 
     @property
     def row_count(self) -> int:

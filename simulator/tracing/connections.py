@@ -18,7 +18,7 @@ from procam.simulator.tracing.sums import Table
 from procam.simulator.tracing.surfaces import Point
 
 LEAST_ALPHA = 0.04
-"""A path whose lobes at both ends are sharper is blurred to this at one: nothing samples it well."""
+"""A path with sharper lobes at both ends is blurred to this at one: nothing samples it well."""
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Connector:
         return self._mirror_caustics > 0
 
     def connect(self, path: Path, point: Point, segment_m: Array, links: Table) -> Path:
-        """Add the light of ``path``, which has come ``segment_m`` to ``point``, if it ended here."""
+        """Add the light that ``path`` has if it ends at ``point``, ``segment_m`` further on."""
         mirrors = self._stage.flat_mirrors
         if self._from_camera:
             back, uniform = -path.direction, path.sample.stream.next()

@@ -33,7 +33,7 @@ class Glance:
         reflected = point.lobes.reflected(frame.to_local(self.back), frame.to_local(onward))
         self.light = reflected * (dr.pi * sight.density * sample.weight)
         facing = self.found & point.opens_toward(onward) & (dr.max(self.light) > 0)
-        self.is_lit = stage.surfaces.visible(point, sight.lens_point_m, facing)
+        self.is_lit = stage.surfaces.visible(point, sight.lens_point_m, facing, coherent=True)
 
 
 def trace_direct(stage: Stage, paths: Pass, links: Table, ambient: Table) -> None:

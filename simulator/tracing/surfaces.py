@@ -72,17 +72,29 @@ class Surfaces:
         self._texels = Rows(np.concatenate([t.reshape(-1, 3) for t in textures.values()]))
         self._textures = integers([(first_texel[id(p.albedo)], *p.albedo.shape) for p in parts])
 
-    def intersect(self, origin_m: Array, direction: Array, reach_m: Array, active: Array) -> Array:
-        """Mitsuba's preliminary intersection: ``t`` is infinite where nothing is in reach."""
+    def intersect(
+        self,
+        origin_m: Array,
+        direction: Array,
+        reach_m: Array,
+        active: Array,
+        coherent: bool = False,
+    ) -> Array:
+        """Mitsuba's preliminary intersection: ``t`` is infinite where nothing is in reach.
+
+        Embree is faster when told whether neighbouring lanes trace ``coherent`` rays.
+        """
         ray = mi.Ray3f(origin_m, direction)
         ray.maxt = reach_m
-        return self._scene.ray_intersect_preliminary(ray, active=active)
+        return self._scene.ray_intersect_preliminary(ray, coherent=coherent, active=active)
 
-    def visible(self, point: Point, target_m: Array, active: Array) -> Array:
+    def visible(
+        self, point: Point, target_m: Array, active: Array, coherent: bool = False
+    ) -> Array:
         origin_m = point.leaving(target_m - point.position_m)
         ray = mi.Ray3f(origin_m, target_m - origin_m)
         ray.maxt = 1.0
-        return active & ~self._scene.ray_test(ray, active=active)
+        return active & ~self._scene.ray_test(ray, coherent=coherent, active=active)
 
     def point(self, face: Array, barycentric: Array, direction: Array, active: Array) -> Point:
         """What a ray along ``direction`` found."""
@@ -119,7 +131,7 @@ class Surfaces:
         self, origin_m: Array, direction: Array, active: Array = True
     ) -> tuple[Point, Array]:
         """The nearest point along a ray, and whether there is one."""
-        hit = self.intersect(origin_m, direction, dr.largest(mi.Float), active)
+        hit = self.intersect(origin_m, direction, dr.largest(mi.Float), active, coherent=True)
         found = hit.is_valid() & active
         return self.point(hit.prim_index, hit.prim_uv, direction, found), found
 
