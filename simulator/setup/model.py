@@ -53,8 +53,7 @@ class Setup(Description):
             {"shape": described.shape} | table
             for described, table in zip(self.objects, tables["objects"], strict=True)
         ]
-        # tomli_w gives each number of a vector a line to itself.
-        return _NUMBERS.sub(lambda found: f"[{' '.join(found[1].split())}]", tomli_w.dumps(tables))
+        return format_toml(tables)
 
     def rescaled(self, factor: float) -> Self:
         """The same scene through the same lenses, with ``factor`` times the pixels per side."""
@@ -82,6 +81,11 @@ class Setup(Description):
             if getattr(self.camera, key) != getattr(self.projector, key):
                 raise ValueError(f"camera.{key}: a coaxial camera takes the projector's; remove it")
         return self
+
+
+def format_toml(tables: dict[str, Any]) -> str:
+    """TOML with each vector on one line; tomli_w would give every number its own."""
+    return _NUMBERS.sub(lambda found: f"[{' '.join(found[1].split())}]", tomli_w.dumps(tables))
 
 
 def _rescaled(device: Device, factor: float) -> dict[str, Any]:
