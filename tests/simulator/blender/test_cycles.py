@@ -157,13 +157,13 @@ def test_a_perfect_mirror_is_declared():
         CyclesRenderer(load_preset("mirror").rescaled(1 / 16), 1, 0).close()
 
 
-@pytest.mark.parametrize("preset", ["metal", "translucent"])
-def test_cycles_and_mitsuba_differ_by_their_noise_alone(preset):
+@pytest.mark.parametrize(("preset", "samples"), [("metal", 4096), ("translucent", 1024)])
+def test_cycles_and_mitsuba_differ_by_their_noise_alone(preset, samples):
     setup = load_preset(preset).rescaled(1 / 20).model_copy(update={"ambient": Ambient()})
     emitted = noise(setup).repeat(2, 1, 1, 1)
-    with CyclesRenderer(setup, 1024, 0) as renderer:
+    with CyclesRenderer(setup, samples, 0) as renderer:
         cycles = renderer.layers(emitted)
-    mitsuba = MitsubaRenderer(setup, 1024, 0).layers(emitted)
+    mitsuba = MitsubaRenderer(setup, samples, 0).layers(emitted)
 
     for name, tolerance in {"direct": 0.01, "global_": 0.02}.items():
         assert getattr(cycles, name).mean().item() == pytest.approx(
