@@ -4,12 +4,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-import tomli_w
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from procam.descriptions import Description, FilePath, read_toml, validate
 from procam.simulator.setup.devices import MAX_PIXELS, MAX_SIDE_PX, MIN_THROW_RATIO
 from procam.simulator.setup.materials import Pattern
+from procam.simulator.setup.model import format_toml
 from procam.simulator.setup.values import Fraction, NonNegative
 
 Surface = Literal[
@@ -169,4 +169,4 @@ class Ranges(Description):
 
     def to_toml(self) -> str:
         """Every range, defaults included, as ``load`` reads it."""
-        return tomli_w.dumps(self.model_dump(mode="json"))
+        return format_toml(self.model_dump(mode="json"))

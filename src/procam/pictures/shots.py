@@ -19,7 +19,8 @@ from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
 
 # Public-domain and CC0 photos in scikit-image's wheel; None is full white.
-_SLIDES = ("astronaut.png", "coffee.png", None, "chelsea.png", None)
+# Their number is prime, so that a column of a sheet seldom shows one slide throughout.
+_SLIDES = ("astronaut.png", None, "coffee.png", None, "chelsea.png", "astronaut.png", None)
 
 
 @dataclass(frozen=True)
