@@ -24,6 +24,7 @@ from procam.cli.terminal import say
 from procam.simulator.light import Layers, Renderer
 from procam.simulator.mitsuba.frames import MitsubaRenderer
 from procam.simulator.presets import find_setup, preset_names
+from procam.simulator.scene.build import build_scene
 from procam.simulator.tracing.settings import TraceSettings
 from procam.simulator.verification import (
     Check,
@@ -40,7 +41,7 @@ NAYAR_SAMPLES = 2048
 """Enough to put the render's noise well below the sensor's."""
 NAYAR_LIMIT_DB = 0.5
 LEAST_FLOOR_DB = 40
-CYCLES_WIDTH_PX = 32
+CYCLES_WIDTH_PX = 24
 SHRUNKEN = f"on copies whose camera is {CYCLES_WIDTH_PX} pixels wide"
 CYCLES_SAMPLES = (256, 1024, 4096)
 """Tried in turn, until the noise floor is high enough to mean something."""
@@ -87,7 +88,9 @@ def scaled(samples_per_pixel: int, effort: float) -> int:
 def with_cycles(
     setup: Setup, effort: float, settings: TraceSettings, cache: Path
 ) -> tuple[int, Comparison, Comparison]:
-    for samples in (scaled(count, effort) for count in CYCLES_SAMPLES):
+    # Media are slow, and never reach the floor with the first count.
+    has_media = any(part.material.subsurface for part in build_scene(setup))
+    for samples in (scaled(count, effort) for count in CYCLES_SAMPLES[has_media:]):
         options = VerifyOptions(
             ("mitsuba", "cycles"), samples_per_pixel=samples, cycles_width_px=CYCLES_WIDTH_PX
         )
