@@ -1,0 +1,144 @@
+import csv
+import shutil
+
+import pytest
+import tomli_w
+from PIL import Image
+from typer.testing import CliRunner
+
+from procam.benchmark import suites
+from procam.cli import app
+
+
+def procam(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+def results(folder):
+    with (folder / "results.csv").open(newline="", encoding="utf-8") as file:
+        return {(row["method"], row["protocol"]): row for row in csv.DictReader(file)}
+
+
+def shrunk_suite(scale=1 / 5, steps=200):
+    """The demo's suite as TOML, with a fifth of the pixels per side."""
+    suite = suites.find_suite("tiny")
+    setup = suite.setups["corner"].rescaled(scale)
+    return tomli_w.dumps(
+        {
+            "suite": suite.header.model_dump() | {"steps": steps},
+            "generate": {"train": 40, "validation": 4, "test": 4},
+            "setups": {"corner": setup.model_dump(mode="json", exclude_none=True)},
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """A small demo, run where an earlier one left its folder: its output and its own folder."""
+    folder = tmp_path_factory.mktemp("demo")
+    (folder / "tiny.toml").write_text(shrunk_suite())
+    (folder / "out" / "demo").mkdir(parents=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(suites, "_FOLDER", folder)
+        patch.chdir(folder)
+        finished = procam("demo")
+    assert finished.exit_code == 0, finished.output
+    return finished, folder / "out" / "demo-2"
+
+
+def test_in_the_demo_compenhr_beats_uncompensated_in_both_protocols(demo):
+    rows = results(demo[1])
+
+    for protocol in "surrogate", "closed-loop":
+        learned, plain = rows["compenhr", protocol], rows["uncompensated", protocol]
+        assert float(learned["psnr"]) > float(plain["psnr"])
+        assert float(learned["ssim"]) > float(plain["ssim"]) + 0.05
+
+
+def test_the_demo_says_what_it_will_do_and_leaves_a_table_and_a_picture(demo):
+    finished, folder = demo
+    rows = results(folder)
+
+    assert "compenhr trains for 200 steps" in finished.stderr
+    assert [row["status"] for row in rows.values()] == ["ok"] * 8
+    assert f"{float(rows['nayar-25', 'global']['psnr']):.2f}" in finished.stdout
+    assert "standard convention; suite tiny v1" in finished.stdout
+    assert "reduced: 200 steps (paper 2000), 40 pairs (paper 500)" in finished.stdout
+    with Image.open(folder / "examples.png") as picture:
+        assert min(picture.size) > 500
+
+
+def test_a_suites_dataset_gives_the_same_scores_again(demo, tmp_path):
+    chosen = "--method", "nayar-2", "--method", "uncompensated", "--method", "nayar-2"
+
+    finished = procam("bench", demo[1] / "dataset", "--out", tmp_path, *chosen)
+
+    before, after = results(demo[1]), results(tmp_path)
+    assert finished.exit_code == 0
+    assert len((tmp_path / "results.csv").read_text().splitlines()) == 1 + 4
+    for key, row in after.items():
+        assert (row["psnr"], row["data_hash"]) == (before[key]["psnr"], before[key]["data_hash"])
+
+
+def test_steps_and_convention_reach_the_results(demo, tmp_path):
+    options = "--method", "compenhr", "--steps", 2, "--convention", "paper"
+
+    finished = procam("bench", demo[1] / "dataset", "--out", tmp_path, *options)
+
+    row = results(tmp_path)["compenhr", "surrogate"]
+    assert "paper convention" in finished.stdout
+    assert (row["steps"], row["convention"]) == ("2", "paper")
+    assert float(row["rmse"]) == pytest.approx(3**0.5 * 10 ** (-float(row["psnr"]) / 20))
+
+
+def test_failed_rows_are_kept_and_set_the_exit_status(tmp_path):
+    (tmp_path / "dots.toml").write_text(shrunk_suite(scale=1 / 20, steps=1))
+
+    finished = procam("bench", tmp_path / "dots.toml", "--out", tmp_path / "out")
+
+    rows = results(tmp_path / "out")
+    assert finished.exit_code == 1
+    assert "use more pixels" in finished.stderr.splitlines()[-1]
+    assert rows["compenhr", "surrogate"]["status"] == "failed"
+    assert rows["nayar-2", "direct"]["status"] == "ok"
+
+
+@pytest.mark.parametrize("command", [["demo"], ["bench", "tiny"]])
+@pytest.mark.parametrize("held", ["results.csv", "dataset/notes.txt"])
+def test_a_folder_with_other_data_is_left_alone(tmp_path, command, held):
+    (tmp_path / held).parent.mkdir(exist_ok=True)
+    (tmp_path / held).write_text("mine")
+
+    finished = procam(*command, "--out", tmp_path)
+
+    assert finished.exit_code == 1
+    assert "holds other data" in finished.stderr.splitlines()[-1]
+    assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["tiny", "--method", "CompenHR"], "did you mean compenhr?"),
+        (["tinny"], "no such dataset, file or suite"),
+        (["setup.toml"], "run `procam generate` on it"),
+        (["newer.toml"], "suite.format_version: 2 is newer"),
+        (["typo.toml"], "did you mean steps?"),
+        (["."], "has no manifest.json"),
+        (["broken"], "missing or unfinished"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_folder(demo, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    suite = shrunk_suite()
+    (tmp_path / "setup.toml").write_text(suites.find_suite("tiny").setups["corner"].to_toml())
+    (tmp_path / "newer.toml").write_text(suite.replace("format_version = 1", "format_version = 2"))
+    (tmp_path / "typo.toml").write_text(suite.replace("steps", "step"))
+    shutil.copytree(demo[1] / "dataset", "broken", ignore=shutil.ignore_patterns("corner.h5"))
+
+    finished = procam("bench", *arguments, "--out", "new")
+
+    [line] = finished.stderr.splitlines()
+    assert finished.exit_code == 1
+    assert cause in line
+    assert not (tmp_path / "new").exists()
