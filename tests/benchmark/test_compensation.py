@@ -9,6 +9,8 @@ from procam.baselines.training import Training
 from procam.benchmark import compensation
 from procam.benchmark.compensation import CompensationTask
 from procam.colour import linear_to_srgb, srgb_to_linear
+from procam.datasets.generate import generate
+from procam.datasets.options import GenerateOptions
 from procam.metrics import score
 
 CPU = torch.device("cpu")
@@ -80,3 +82,12 @@ def test_methods_get_the_stored_pairs_held_or_not(walls, monkeypatch, held_value
     assert (len(data.train), len(data.validation)) == (6, 2)
     assert torch.equal(inputs, recording.inputs("train")[picks])
     assert torch.equal(captures, recording.captures("train")[picks] * data.mask)
+
+
+def test_a_projection_without_an_outline_gets_a_warning(facing_a_wall, tmp_path):
+    print_ = {"pattern": "clouds", "repeats": 12, "contrast": 0.4}
+    setups = {"close-up": facing_a_wall(print_, camera={"throw_ratio": 3})}
+    dataset = generate(setups, tmp_path, GenerateOptions(train=0, test=1), device="cpu")
+
+    with pytest.warns(UserWarning, match="close-up: the projection has no clear outline"):
+        CompensationTask(dataset["close-up"], CPU)

@@ -1,5 +1,6 @@
 """`procam bench`: score methods on a suite or a dataset."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -54,7 +55,9 @@ def bench(
     request = Request(method or (), steps, convention.value, seed, device)
     with progress_bars() as progress:
         rows = run_benchmark(source, out, request, progress, announce=say)
-    print(format_table(rows), flush=True)
+    # A setup's name may hold letters that the terminal's encoding lacks.
+    encoding = sys.stdout.encoding
+    print(format_table(rows).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     for path in out / RESULTS, out / PICTURE:
         if path.exists():
             say(f"wrote {path}")
