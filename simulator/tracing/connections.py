@@ -115,7 +115,7 @@ class Connector:
         else:
             light *= adjoint_factor(point, back, route.onward)
 
-        width = lobes.width(lobe)
+        width = dr.maximum(lobes.width(lobe), LEAST_ALPHA)
         end = End(
             sight.x,
             sight.y,
@@ -128,9 +128,12 @@ class Connector:
             segment_m,
         )
         angle = dr.select(width < 1, dr.minimum(path.angle, fan_angle(width)), path.angle)
+        spread_m = path.spread_m + angle * segment_m
+        # Light that has spread over a pixel no longer shows the gaps, which would only add noise.
+        light *= dr.lerp(sight.gap_factor, 1, dr.minimum(spread_m / end.pixel_m, 1))
         receiver, source = (path.start, end) if self._from_camera else (end, path.start)
         node, cell = self._pooling.link(
-            receiver, source, path.spread_m + angle * segment_m, light, path.sample.stratified[6]
+            receiver, source, spread_m, light, path.sample.stratified[6]
         )
         subsurface = mi.UInt64(dr.select(path.entered_medium, mi.UInt32(1), 0))
         key = keys.link(keys.layered(subsurface, node), cell)

@@ -31,7 +31,7 @@ class Glance:
         onward = dr.normalize(sight.lens_point_m - point.position_m)
         frame = mi.Frame3f(point.normal)
         reflected = point.lobes.reflected(frame.to_local(self.back), frame.to_local(onward))
-        self.light = reflected * (dr.pi * sight.density * sample.weight)
+        self.light = reflected * (dr.pi * sight.density * sight.gap_factor * sample.weight)
         facing = self.found & point.opens_toward(onward) & (dr.max(self.light) > 0)
         self.is_lit = stage.surfaces.visible(point, sight.lens_point_m, facing, coherent=True)
 

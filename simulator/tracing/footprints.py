@@ -18,9 +18,9 @@ from procam.simulator.tracing.surfaces import Point
 CELLS_PER_SPREAD = 8
 ANGLE_PER_ALPHA = 4
 """A GGX lobe blurs about as much as a Lambertian one does from 4α times the distance."""
-MEDIUM_SPREAD = 3
+MEDIUM_SPREAD = 4
 """Per unit of distance from where a walk enters a medium to where it leaves."""
-MAX_SOURCE_COARSENING = 4
+MAX_COARSENING = 4
 GRAIN = 1 / 256
 """A path that would add more than this share of white to a pixel is spread over a larger cell."""
 NORMAL_STEPS = 2.9
@@ -110,10 +110,12 @@ class Pooling:
     ) -> tuple[Array, Array]:
         # Rare bright paths would show as specks. Spreading them keeps their energy.
         speck_px = dr.sqrt(dr.mean(light) * receiver.lobe_strength * self._per_grain)
+        fanned_px = spread_m / (CELLS_PER_SPREAD * receiver.pixel_m)
+        speck_px = dr.minimum(speck_px, fanned_px * MAX_COARSENING)
         receiver_px = dr.maximum(receiver.cell_px(spread_m), speck_px)
         # Where gloss keeps the receiver fine, few paths share it: noise outweighs a source's blur.
-        unpooled = spread_m / (CELLS_PER_SPREAD * receiver.pixel_m * dr.maximum(receiver_px, 1))
-        source_px = source.cell_px(spread_m) * dr.clip(dr.sqrt(unpooled), 1, MAX_SOURCE_COARSENING)
+        unpooled = fanned_px / dr.maximum(receiver_px, 1)
+        source_px = source.cell_px(spread_m) * dr.clip(dr.sqrt(unpooled), 1, MAX_COARSENING)
         return self._node(receiver, receiver_px, dither), self._sources.at(
             source, source_px, dither
         )

@@ -32,7 +32,7 @@ class Mirror:
 
 class FlatMirrors:
     def __init__(self, parts: Sequence[Part], origin_m: NDArray[np.floating]) -> None:
-        planes = []
+        planes: list[tuple[float, ...]] = []
         for index, part in enumerate(parts):
             if part.material.is_mirror:
                 normals, points_m = part.triangles.normals, part.triangles.vertices_m - origin_m
@@ -42,7 +42,7 @@ class FlatMirrors:
         planes = sorted(planes, reverse=True)[:MAX_FLAT_MIRRORS]
         self.exist = bool(planes)
         self.count = integer(len(planes))
-        self._planes = Rows(np.array(planes or [[0.0] * 6])[:, 1:])
+        self._planes = Rows(np.array(planes or [(0.0,) * 6])[:, 1:])
         self._is_flat = integers(np.isin(np.arange(len(parts) + 1), [plane[1] for plane in planes]))
 
     def get(self, index: Array) -> Mirror:

@@ -21,9 +21,10 @@ class Sight:
     x_px: Array
     y_px: Array
     depth_m: Array
-    in_image: Array
     density: Array
-    """Ideal image area per unit of area facing the lens; 0 outside the image and in its gaps."""
+    """Ideal image area per unit of area facing the lens, or 0 outside the image."""
+    gap_factor: Array
+    """0 in the gaps between pixels, and above 1 elsewhere so that its mean is 1."""
 
     @property
     def x(self) -> Array:
@@ -83,10 +84,10 @@ class Optics:
             in_image &= dr.abs(ideal[axis] - self._middle[axis]) <= self._reach[axis]
             in_image &= (along_px >= 0) & (along_px < self._size_px[axis])
             off_gaps &= dr.abs(along_px - dr.floor(along_px) - 0.5) * 2 <= self._fill
-        density = area * dr.norm(apart_m) / (depth_m * dr.square(depth_m * self._fill))
-        density = dr.select(in_image & off_gaps, density, 0)
+        density = dr.select(in_image, area * dr.norm(apart_m) / (depth_m * dr.square(depth_m)), 0)
+        gap_factor = dr.select(off_gaps, dr.rcp(dr.square(self._fill)), 0)
         x_px, y_px = position_px
-        return Sight(self.position_m + offset_m, x_px, y_px, depth_m, in_image, density)
+        return Sight(self.position_m + offset_m, x_px, y_px, depth_m, density, gap_factor)
 
     def depth_m(self, point_m: Array) -> Array:
         return dr.dot(point_m - self.position_m, self.forward)

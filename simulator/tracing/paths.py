@@ -12,9 +12,9 @@ import drjit as dr
 
 from procam.simulator.tracing.footprints import End
 from procam.simulator.tracing.kernels import Array
-from procam.simulator.tracing.media import Walk
 from procam.simulator.tracing.samples import Sample
 from procam.simulator.tracing.surfaces import Point
+from procam.simulator.tracing.walks import Walk
 
 SHARP_ALPHA = 0.2
 

@@ -16,10 +16,10 @@ from procam.simulator.tracing.surfaces import Point, Surfaces
 
 
 class Stage:
-    def __init__(self, setup: Setup, parts: Sequence[Part]) -> None:
+    def __init__(self, setup: Setup, parts: Sequence[Part], quality: float, seed: int) -> None:
         origin_m = np.median([part.triangles.vertices_m.mean(axis=0) for part in parts], axis=0)
         self.surfaces = Surfaces(parts, origin_m)
-        self.media = Media(parts)
+        self.media = Media(parts, setup.camera.lens(), quality, seed)
         self.flat_mirrors = FlatMirrors(parts, origin_m)
         self.camera = Optics(setup.camera.lens(), origin_m)
         self.projector = Optics(setup.projector.lens(), origin_m, setup.projector.pixel_gap)

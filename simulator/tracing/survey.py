@@ -44,7 +44,7 @@ def survey(stage: Stage, seed: int) -> Survey:
     point, found = _centre_points(stage, stage.camera)
     sight = stage.projector.sight(point.position_m, _centre())
     facing = point.opens_toward(sight.lens_point_m - point.position_m)
-    is_lit = stage.surfaces.visible(point, sight.lens_point_m, found & facing & sight.in_image)
+    is_lit = stage.surfaces.visible(point, sight.lens_point_m, found & facing & (sight.density > 0))
     *arrays, seen, white = _as_images(
         stage.camera,
         dr.select(found, stage.camera.depth_m(point.position_m), 0),
@@ -81,7 +81,7 @@ def _pilot(stage: Stage, seed: int) -> tuple[NDArray[np.bool_], NDArray[np.float
         dr.scatter_add(enclosed, albedo, glance.pixel, glance.found & near)
         dr.eval(reached, enclosed)
     reached, enclosed = _as_images(stage.camera, reached, enclosed)
-    return reached > 0, enclosed.astype(np.float32) / (_LEVELS * PILOT_PATHS)
+    return reached > 0, np.divide(enclosed, _LEVELS * PILOT_PATHS, dtype=np.float32)
 
 
 def _centre() -> list[Array]:

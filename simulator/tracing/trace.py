@@ -45,7 +45,7 @@ def trace(
     """The result depends on the arguments alone, not on the number of threads."""
     activate()
     parts = build_scene(setup)
-    stage = Stage(setup, parts)
+    stage = Stage(setup, parts, settings.quality, derive_seed(seed, "media"))
     surveyed = survey(stage, derive_seed(seed, "survey"))
     budget = Budget(setup, parts, surveyed, settings)
     counts = {

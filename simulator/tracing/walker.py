@@ -25,10 +25,11 @@ from procam.simulator.tracing.samples import Pass, Sample
 from procam.simulator.tracing.stage import Stage
 from procam.simulator.tracing.sums import Table
 from procam.simulator.tracing.surfaces import Point
+from procam.simulator.tracing.walks import Walk
 
 ROULETTE_BELOW = 0.25
 LONG_PATH_BOUNCES, LONG_PATH_SURVIVAL = 64, 0.95
-STEPS_PER_ROUND = 8
+STEPS_PER_ROUND = 16
 """Steps within a medium before the lanes that reached a surface are shaded."""
 QUEUES, LANES_PER_QUEUE = 2**12, 64
 FAR_M = 1e30
@@ -98,7 +99,7 @@ class Walker:
             off_flat_mirror=mi.Bool(False),
             in_medium=mi.Bool(False),
             entered_medium=mi.Bool(False),
-            walk=self._stage.media.enter(mi.UInt32(0), mi.Float(0), mi.Bool(False)),
+            walk=Walk.numbered(mi.UInt32(0), [mi.Float(1)] * 6, mi.Frame3f(direction)),
             ambient=mi.Vector3f(0),
             ambient_spread_m=mi.Float(FAR_M),
         )
@@ -107,18 +108,17 @@ class Walker:
         """Move toward the next surface. Returns the face, the place on it and whether it is met."""
 
         def step(path: Path, face: Array, place: Array, arrived: Array, steps: Array) -> tuple:
-            stream, walk, inside = path.sample.stream, path.walk, path.in_medium
-            reach_m = dr.select(inside, walk.free_path_m(stream), dr.largest(mi.Float))
+            walk, inside = path.walk, path.in_medium
+            reach_m = dr.select(inside, walk.free_path_m(), dr.largest(mi.Float))
             hit = self._stage.surfaces.intersect(path.origin_m, path.direction, reach_m, True)
             arrived = hit.is_valid()
             distance_m = dr.select(inside, dr.minimum(hit.t, reach_m), 0)
-            survives = walk.travel(distance_m, inside & ~arrived, stream)
+            survives = walk.travel(distance_m, inside & ~arrived)
             path.alive = dr.select(inside, survives, arrived)
             escaped = ~inside & ~arrived
             path.ambient += dr.select(escaped, path.throughput * self._stage.uniform_light, 0)
             path.origin_m += path.direction * distance_m
-            turned = mi.warp.square_to_uniform_sphere(mi.Point2f(stream.next(), stream.next()))
-            path.direction = dr.select(arrived, path.direction, turned)
+            path.direction = dr.select(arrived, path.direction, walk.next_direction())
             return path, hit.prim_index, hit.prim_uv, arrived & path.alive, steps + 1
 
         return dr.while_loop(
@@ -180,8 +180,8 @@ class Walker:
         """Send ``path`` on from ``point``, and return the lobe that it took."""
         lobes, stream, stratified = point.lobes, path.sample.stream, path.sample.stratified
         turn = stratified[0:2] if self._from_camera else stratified[2:4]
-        for_lobe, for_hero, *for_turn = (
-            dr.select(first, uniform, stream.next()) for uniform in [*stratified[4:6], *turn]
+        for_lobe, *for_turn = (
+            dr.select(first, uniform, stream.next()) for uniform in [stratified[4], *turn]
         )
         if self._from_camera:
             # A weak coat is less pooled than the base under it, so it needs more than its share.
@@ -195,6 +195,16 @@ class Walker:
         frame, back = mi.Frame3f(point.normal), -path.direction
         onward, weight = lobes.sample(lobe, frame.to_local(back), mi.Point2f(*for_turn))
         onward = frame.to_world(onward)
+        crosses = lobe == TRANSMISSION
+        if self._stage.media.exist:
+            enters = crosses & ~point.from_inside
+            walk, walk_weight = self._stage.media.enter(point.part, point.normal, for_turn, enters)
+            onward = dr.select(enters, walk.first_direction(), onward)
+            weight *= dr.select(enters, walk_weight, 1)
+            resumed = replace(path.walk, likelihood=mi.Vector3f(1), survived=mi.Vector3f(1))
+            path.walk = dr.select(enters, walk, resumed)
+            path.in_medium = dr.select(crosses, enters, path.in_medium)
+            path.entered_medium |= crosses
         colour = lobes.colour(lobe)
         if self._from_camera:
             colour = dr.select(first, 1, colour)
@@ -207,16 +217,10 @@ class Walker:
         survival = dr.minimum(dr.max(path.throughput) / (ROULETTE_BELOW * path.sample.weight), 1)
         survival *= dr.select(path.bounces < LONG_PATH_BOUNCES, 1, LONG_PATH_SURVIVAL)
         path.throughput /= survival
-        crosses = lobe == TRANSMISSION
         # Under a shading normal, a direction can fall on the wrong side of the real surface.
         consistent = (dr.dot(onward, point.face_normal) < 0) == crosses
         path.alive = (chance > 0) & consistent & (stream.next() < survival)
         path.origin_m, path.direction = point.leaving(onward), onward
-
-        path.in_medium = dr.select(crosses, ~point.from_inside, path.in_medium)
-        path.entered_medium |= crosses
-        walk = replace(path.walk, likelihood=mi.Vector3f(1), survived=mi.Vector3f(1))
-        path.walk = dr.select(crosses, self._stage.media.enter(point.part, for_hero, crosses), walk)
         return lobe
 
     def _add_ambient(self, path: Path, ambient: Table, active: Array) -> None:

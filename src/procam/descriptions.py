@@ -79,9 +79,7 @@ def _explain(error: ValidationError, kind: type[Description], tables: Mapping[st
 def _steps(location: Sequence[int | str], node: Any, keep_last: bool) -> Iterator[str]:
     """The parts of an error's location that the user typed, without pydantic's union labels."""
     for position, step in enumerate(location, start=1):
-        if isinstance(node, Mapping) and step in node:
-            node = node[step]
-        elif isinstance(node, list) and isinstance(step, int) and step < len(node):
+        if (isinstance(node, Mapping) and step in node) or (isinstance(node, list) and isinstance(step, int) and step < len(node)):
             node = node[step]
         elif not (keep_last and position == len(location)):
             continue
