@@ -79,11 +79,16 @@ def _explain(error: ValidationError, kind: type[Description], tables: Mapping[st
 def _steps(location: Sequence[int | str], node: Any, keep_last: bool) -> Iterator[str]:
     """The parts of an error's location that the user typed, without pydantic's union labels."""
     for position, step in enumerate(location, start=1):
-        if (isinstance(node, Mapping) and step in node) or (isinstance(node, list) and isinstance(step, int) and step < len(node)):
+        if _holds(node, step):
             node = node[step]
         elif not (keep_last and position == len(location)):
             continue
         yield f"[{step}]" if isinstance(step, int) else f".{step}"
+
+
+def _holds(node: Any, step: int | str) -> bool:
+    steps = range(len(node)) if isinstance(node, list) else node
+    return isinstance(node, list | Mapping) and step in steps
 
 
 def _known_keys(kind: type[Description]) -> list[str]:
