@@ -1,5 +1,6 @@
 """The `procam` command. Each subcommand imports what is slow to load only when it runs."""
 
+import gc
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -48,4 +49,8 @@ app.command()(doctor.doctor)
 
 
 def main() -> None:
-    app(prog_name="procam")
+    try:
+        app(prog_name="procam")
+    finally:
+        # At exit Python would spend most of a second looking for cycles among torch's objects.
+        gc.freeze()
