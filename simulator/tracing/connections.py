@@ -145,7 +145,9 @@ class Connector:
         if self._from_camera:
             rougher = (alpha >= SHARP_ALPHA) | (alpha >= path.start.lobe_width)
             return rougher & ~self._stage.flat_mirrors.include(point.part)
-        return (alpha > path.start.lobe_width) & ~(path.off_flat_mirror & (alpha < SHARP_ALPHA))
+        # Camera paths join the projector's mirror image, but not from their first surface.
+        mirrored = path.off_flat_mirror & (alpha < SHARP_ALPHA) & (path.bounces > 1)
+        return (alpha > path.start.lobe_width) & ~mirrored
 
     def _least_alpha(self, point: Point) -> Array:
         return dr.select((point.lobes.alpha > 0) | self.mirror_caustics, LEAST_ALPHA, 0)

@@ -22,12 +22,12 @@ def mirror(x_m, roughness=0.0):
     }
 
 
-def beside_mirror(make_setup, roughness=0.0):
+def beside_mirror(make_setup, roughness=0.0, wall=WALL):
     """The projector shines into a mirror at x = 0.3, which sends the image to the wall's middle."""
     # A setup must have something in view that is lit directly.
     speck = {"shape": "sphere", "radius_m": 0.002, "position_m": (0.18, 0, 0.7)}
     return make_setup(
-        WALL,
+        wall,
         mirror(0.3, roughness),
         speck | {"material": {"albedo": 0}},
         projector={"look_at_m": (0.6, 0, 0), "fov_x_deg": 12.0},
@@ -54,6 +54,29 @@ def test_a_checker_off_a_mirror_is_as_sharp_and_bright_as_ptracer_has_it(
     assert float(layers.interreflection.mean()) == pytest.approx(float(expected.mean()), rel=0.01)
     # ptracer's own noise is 3%; blurring the sharp checker by a 3×3 box gives 25%.
     assert relative_rms(layers.interreflection[0], expected) < 0.07
+
+
+@pytest.mark.parametrize(
+    "material",
+    [
+        pytest.param({"metal": True, "roughness": 0.44}, id="sharp gloss"),
+        pytest.param({"metal": True, "roughness": 0.46}, id="rough gloss"),
+    ],
+)
+def test_a_mirror_lights_any_material_as_the_projectors_image_would(make_setup, traced, material):
+    wall = {"shape": "box", "size_m": (1, 1, 1), "position_m": (0, 0, -0.5), "material": material}
+    folded = beside_mirror(make_setup, wall=wall)
+    unfolded = make_setup(
+        wall, projector={"position_m": (0.6, 0, 1), "fov_x_deg": 12.0}, camera=dict(folded.camera)
+    )
+
+    seen, expected = (
+        traced(setup).transport.radiance(torch.ones_like(CHECKER)).mean(dim=(0, 2, 3))
+        for setup in (folded, unfolded)
+    )
+
+    # The speck shades 0.4% of the beam, and the means have about 0.5% of noise.
+    assert (seen / expected).tolist() == pytest.approx([0.9, 0.7, 0.5], rel=0.02)
 
 
 def test_mirror_caustics_can_be_left_out(make_setup, traced):
