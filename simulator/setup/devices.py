@@ -160,11 +160,6 @@ class Projector(Device):
     pixel_gap: float = Field(0.0, ge=0, le=0.5)
     """The dark share of the pixel pitch. A pixel's flux stays the same."""
 
-    def flux_per_pixel(self) -> float:
-        """The flux that a white pixel emits, before vignetting."""
-        fx, fy = self.lens().focal_px
-        return math.pi * self.brightness / (fx * fy)
-
 
 class Camera(Device):
     """A sensor that saturates at 1, with shot and read noise."""
