@@ -1,6 +1,6 @@
 """Joining a path to the device that it did not start from, and recording its light."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import drjit as dr
 import mitsuba as mi
@@ -116,11 +116,13 @@ class Connector:
             light *= adjoint_factor(point, back, route.onward)
 
         width = dr.maximum(lobes.width(lobe), LEAST_ALPHA)
+        # A path that leaves a medium meets the surface from behind; nodes face the camera.
+        seen = replace(point, normal=dr.select(path.in_medium, -point.normal, point.normal))
         end = End(
             sight.x,
             sight.y,
             pixel_side_m(self._goal, sight.depth_m, point, route.onward),
-            patch_of(point, sight.depth_m),
+            patch_of(seen, sight.depth_m),
             lobe,
             width,
             pick(lobes.strengths(), lobe),

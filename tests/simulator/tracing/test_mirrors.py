@@ -61,6 +61,7 @@ def test_a_checker_off_a_mirror_is_as_sharp_and_bright_as_ptracer_has_it(
     [
         pytest.param({"metal": True, "roughness": 0.44}, id="sharp gloss"),
         pytest.param({"metal": True, "roughness": 0.46}, id="rough gloss"),
+        pytest.param({"subsurface": "potato"}, id="medium"),
     ],
 )
 def test_a_mirror_lights_any_material_as_the_projectors_image_would(make_setup, traced, material):
