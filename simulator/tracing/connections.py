@@ -51,7 +51,7 @@ class Connector:
         if self._from_camera:
             back, uniform = -path.direction, path.sample.stream.next()
             lamplight = self._stage.lamplight(point, back, uniform, True, self._least_alpha(point))
-            path.ambient += path.throughput * lamplight
+            path.ambient += path.carried() * lamplight
         if not (self._from_camera and mirrors.exist):
             self._link(path, point, segment_m, self._straight(path, point), mi.Bool(False), links)
             return path
@@ -108,7 +108,7 @@ class Connector:
         is_ours = self._takes(path, point) | mirrored
         shapes[GLOSS] = dr.select(is_ours, shapes[GLOSS], 0)
         lobe, chance = choose(shapes * lobes.strengths(), path.sample.stream.next())
-        light = path.throughput * route.reflectance
+        light = path.carried() * route.reflectance
         light *= pick(shapes, lobe) * self._flux * sight.density / chance
         if self._from_camera:
             light *= lobes.colour(lobe)

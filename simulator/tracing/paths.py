@@ -41,6 +41,10 @@ class Path:
     """Ambient light so far, less what an unobstructed uniform light would give."""
     ambient_spread_m: Array
 
+    def carried(self) -> Array:
+        """``throughput``, times the weight of the walk that is under way, if one is."""
+        return self.throughput * dr.select(self.in_medium, self.walk.weight(), 1)
+
 
 def adjoint_factor(point: Point, back: Array, onward: Array) -> Array:
     """For paths from the projector, as shading normals make a BSDF asymmetric."""

@@ -135,7 +135,6 @@ class Walker:
         point = self._stage.surfaces.point(face, place, path.direction, True)
         segment_m = dr.norm(point.position_m - path.last_surface_m)
         first, second = path.bounces == 0, path.bounces == 1
-        path.throughput *= dr.select(path.in_medium, path.walk.weight(), 1)
         path.start.segment_m = dr.select(second, segment_m, path.start.segment_m)
         path.angle = dr.select(path.in_medium, MEDIUM_SPREAD, path.angle)
         path = dr.if_stmt(
@@ -201,8 +200,9 @@ class Walker:
             walk, walk_weight = self._stage.media.enter(point.part, point.normal, for_turn, enters)
             onward = dr.select(enters, walk.first_direction(), onward)
             weight *= dr.select(enters, walk_weight, 1)
-            resumed = replace(path.walk, likelihood=mi.Vector3f(1), survived=mi.Vector3f(1))
-            path.walk = dr.select(enters, walk, resumed)
+            # A reflected walk keeps its hero, so its weight must span all of it.
+            path.throughput = dr.select(crosses, path.carried(), path.throughput)
+            path.walk = dr.select(enters, walk, path.walk)
             path.in_medium = dr.select(crosses, enters, path.in_medium)
             path.entered_medium |= crosses
         colour = lobes.colour(lobe)

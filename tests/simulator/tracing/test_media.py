@@ -47,6 +47,17 @@ def test_a_measured_medium_reflects_as_a_half_space_does(make_setup, traced, nam
     assert not layers.interreflection.any()
 
 
+def test_reflections_inside_a_medium_make_no_light(make_setup, traced):
+    medium = {"scattering_per_mm": (0.5, 1, 2), "absorption_per_mm": 0}
+    cube = block(medium, 0.02) | {"material": {"subsurface": medium, "translucency": 0.5}}
+    setup = make_setup(cube, camera={"fov_x_deg": 1.0}, ambient={"uniform": 1})
+
+    ambient = traced(setup, quality=1).transport.ambient
+
+    # Nothing absorbs, so the cube vanishes. 260,000 paths leave 0.3% of noise in the mean.
+    assert ambient.mean(dim=(1, 2)).tolist() == pytest.approx([1, 1, 1], rel=0.015)
+
+
 def test_light_creeps_into_the_dark_half_of_a_slab(make_setup, traced):
     # A pixel is 1 mm, which is one mean free path.
     devices = {"width_px": 128, "height_px": 128, "fov_x_deg": None, "throw_ratio": 1 / 0.128}
