@@ -1,5 +1,6 @@
 """Everything about a setup that the kernels read. Light is in units of the projector's."""
 
+import math
 from collections.abc import Sequence
 
 import drjit as dr
@@ -28,6 +29,12 @@ class Stage:
         lamps = setup.ambient.lamps
         self.has_ambient = not setup.ambient.is_dark
         self.uniform_light = vector(np.divide(setup.ambient.uniform, unit))
+        self.typical_ambient = max(setup.ambient.uniform) / unit
+        for lamp in lamps:
+            distance_m = max(
+                math.dist(lamp.position_m, origin_m), self.camera.host.focus_distance_m
+            )
+            self.typical_ambient += max(lamp.brightness) / (unit * distance_m**2)
         self._lamp_count = number(len(lamps))
         self._lamps = None
         if lamps:

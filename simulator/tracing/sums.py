@@ -1,5 +1,6 @@
 """Sums of samples by key, which come out the same whatever order the threads ran in."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +9,11 @@ import mitsuba as mi
 import numpy as np
 from numpy.typing import NDArray
 
-from procam.simulator.tracing.kernels import Array, integer
+from procam.simulator.tracing.kernels import Array, integer, number
 
-# Integer addition is associative and float addition is not. This leaves sums of up to 5e8.
-FIXED_POINT_ONE = 2.0**34
+# Integer addition is associative and float addition is not. This leaves room for sums of
+# 5e8 times a typical value.
+FIXED_POINT_BITS = 34
 MAX_PROBES = 256
 
 
@@ -35,8 +37,10 @@ class Table:
     Dr.Jit allows one call of ``add`` per table and kernel, though it may stand in a loop.
     """
 
-    def __init__(self, slot_bits: int, channels: int) -> None:
+    def __init__(self, slot_bits: int, channels: int, typical: float) -> None:
         self._channels = channels
+        self._one = 2.0 ** (FIXED_POINT_BITS - round(math.log2(typical)))
+        self._scale = number(self._one)
         self._shift, self._last_slot = integer(32 - slot_bits), integer(2**slot_bits - 1)
         self._keys = dr.zeros(mi.UInt64, 2**slot_bits)
         self._sums = dr.zeros(mi.Int64, 2**slot_bits * channels)
@@ -59,7 +63,7 @@ class Table:
         )
         dr.scatter(self._lost, 1, slot & 1, lost)
         for channel, value in enumerate(values):
-            fixed = mi.Int64(dr.round(dr.select(dr.isfinite(value), value, 0) * FIXED_POINT_ONE))
+            fixed = mi.Int64(dr.round(dr.select(dr.isfinite(value), value, 0) * self._scale))
             index = slot * self._channels + channel
             dr.scatter_add(self._sums, fixed, index, active & ~lost, mode=dr.ReduceMode.Direct)
 
@@ -71,20 +75,21 @@ class Table:
         slots = np.flatnonzero(stored)
         slots = slots[np.argsort(stored[slots])]
         sums = self._sums.numpy().reshape(-1, self._channels).take(slots, axis=0)
-        return Sums(stored[slots] - 1, sums.astype(np.float32) / np.float32(FIXED_POINT_ONE))
+        return Sums(stored[slots] - 1, sums.astype(np.float32) / np.float32(self._one))
 
 
 class Tally:
     """Gathers the tables of successive passes. Its memory follows the keys, not the samples."""
 
-    def __init__(self, channels: int) -> None:
-        self._channels = channels
+    def __init__(self, channels: int, typical: float = 1.0) -> None:
+        """``typical`` is a value's rough size, which places the fixed point."""
+        self._channels, self._typical = channels, typical
         self._slot_bits = 4
         self._pieces = [Sums(np.empty(0, np.int64), np.empty((0, channels), np.float32))]
 
     def new_table(self, expected_keys: int) -> Table:
         self._make_room(expected_keys)
-        return Table(self._slot_bits, self._channels)
+        return Table(self._slot_bits, self._channels, self._typical)
 
     def grow(self) -> None:
         self._slot_bits += 1

@@ -57,7 +57,8 @@ def trace(
     sources = Pyramid.down_to(TOP_SOURCE_CELLS, setup.projector.width_px, setup.projector.height_px)
     pooling = Pooling(receivers, sources, surveyed.white, budget.effort)
     walker = partial(Walker, stage, pooling, mirror_caustics=settings.mirror_caustics)
-    direct, direct_ambient, pooled, pooled_ambient = (Tally(channels=4) for _ in range(4))
+    direct, pooled = (Tally(4, surveyed.white) for _ in range(2))
+    direct_ambient, pooled_ambient = (Tally(4, stage.typical_ambient or 1) for _ in range(2))
     fragments = Tally(channels=8)
 
     done, total = 0, sum(int(count.sum()) for count in counts.values())

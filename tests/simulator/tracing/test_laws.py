@@ -29,6 +29,20 @@ def test_irradiance_falls_with_the_square_of_distance(make_setup, traced):
     assert radiance(2) == pytest.approx(3 / 4, rel=1e-4)
 
 
+@pytest.mark.parametrize("size_m", [1e-5, 1e4])
+def test_the_size_of_a_scene_only_scales_its_light(make_setup, traced, size_m):
+    device = {"position_m": (0, 0, size_m)}
+    lamp = {"position_m": (0, 0, size_m), "brightness": 2}
+    plane = wall(size_m=(size_m, size_m))
+    setup = make_setup(plane, projector=device, camera=device, ambient={"lamps": [lamp]})
+
+    layers = traced(setup).transport.layers(WHITE)
+
+    assert centre(layers.direct) * size_m**2 == pytest.approx(1, rel=1e-4)
+    # The lamp's light falls by 0.1% across the central pixels.
+    assert centre(layers.ambient) * size_m**2 == pytest.approx(2, rel=3e-3)
+
+
 @pytest.mark.parametrize("tilt_deg", [30, 60])
 def test_irradiance_follows_the_cosine(make_setup, traced, tilt_deg):
     setup = make_setup(wall(rotation_deg=(0, tilt_deg, 0)), camera={"fov_x_deg": 1.0})
