@@ -18,6 +18,7 @@ from procam.errors import ProcamError
 from procam.files import PARTIAL
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
+from procam.simulator.renderers import check_renderer
 from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
 
@@ -37,6 +38,7 @@ def generate(
     folder, options, place = Path(out), options or GenerateOptions(), torch_device(device)
     job.check_names(list(setups))
     earlier = job.earlier_manifest(folder)
+    check_renderer(options.renderer)
     content = Content.plan(options.counts, options.seed, options.images, progress)
     manifest = job.plan(setups, options, content)
     if earlier:

@@ -71,12 +71,12 @@ def verify(
 
 def _usable_renderers(asked: list[PerFrame] | None) -> tuple[str, ...]:
     """Find out about Blender first, so that no render is wasted."""
-    from procam.simulator.blender.process import Worker
+    from procam.simulator.renderers import check_renderer
 
     names = tuple(map(str, asked or PerFrame))
     if PerFrame.cycles in names:
         try:
-            Worker().close()
+            check_renderer(PerFrame.cycles)
         except ProcamError as error:
             if asked:
                 raise
