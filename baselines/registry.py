@@ -1,16 +1,23 @@
 """The methods by name, each with its source and how it departs from that source."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike
 from typing import ClassVar
 
-from procam.baselines.compensation import compenhr
+from procam.baselines.checkpoints import Checkpoint
+from procam.baselines.compensation import cmpst, compenhr, network, pretrained
+from procam.baselines.compensation.colour_matrix import ColourMatrix
+from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.compensation.protocol import Compensator
+from procam.baselines.compensation.tps import Tps
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.separation.nayar import COMPLEMENTARY_SHIFTS_PX, Nayar
 from procam.baselines.separation.protocol import Separator
+from procam.baselines.shared import Stage
+from procam.baselines.training import seeded_weights
 from procam.errors import ProcamError
 
 
@@ -21,6 +28,12 @@ class _Entry:
     departures: tuple[str, ...]
     paper_steps: int | None = None
     """The length of the paper's training; None if the method is not trained in steps."""
+    pretrained: tuple[str, ...] = ()
+    """The networks whose weights it does not learn from a setup, and that a user may supply."""
+
+    def stages(self, steps: int | None, weights: Mapping[str, Checkpoint]) -> tuple[Stage, ...]:
+        """Where those weights come from, in a run of so many steps with these files."""
+        return tuple(pretrained.describe(name, steps, weights) for name in self.pretrained)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +64,44 @@ _NAYAR_DEPARTURES = (
     "The size of the squares and their shifts were not checked against the paper.",
     "One more capture, of black, removes the ambient light and the projector's black level.",
 )
+_NETWORK_DEPARTURES = (
+    "It keeps the state that validates best, not the last.",
+    "Weight decay, the mask, the clamps and all initial weights follow the authors' code; "
+    "the schedule follows the paper.",
+    "The mask uses the usual luma weights, clips negative differences, and joins the "
+    "largest bright regions instead of keeping one.",
+)
+_CLASSICAL_DEPARTURES = (
+    "It follows the usual account of the method, and was not checked against the papers.",
+    "Its geometry is from Gray codes, smoothed by local planes.",
+)
+_QUARTER_SIZE = "Its pairs are area means at a quarter of the size; the paper does not say."
+
+
+def _cmpst(
+    name: str,
+    build: Callable[[], Compensator],
+    *departures: str,
+    pretrained: tuple[str, ...] = ("compennest",),
+) -> CompensationMethod:
+    return CompensationMethod(
+        name=name,
+        build=build,
+        paper_steps=network.SCHEDULE.steps,
+        paper_pairs=500,
+        pretrained=pretrained,
+        citation="Huang, Sun and Ling, End-to-end Full Projector Compensation, IEEE TPAMI 2021; "
+        f"as compared in {_COMPENHR}",
+        departures=(
+            *_NETWORK_DEPARTURES,
+            "It uses CompenHR's schedule and loss, after self-initialisation at a quarter of the "
+            "size; the CompenHR paper states only the batch size.",
+            "It samples with corners not aligned, as CompenHR does.",
+            "Sides that do not divide by 4 are padded, and the output is cropped.",
+            *departures,
+        ),
+    )
+
 
 _ENTRIES: tuple[Method, ...] = (
     CompensationMethod(
@@ -63,19 +114,54 @@ _ENTRIES: tuple[Method, ...] = (
         ),
     ),
     CompensationMethod(
+        name="colour-matrix",
+        build=ColourMatrix,
+        citation="Nayar et al. 2003; Grossberg et al. 2004",
+        departures=(
+            *_CLASSICAL_DEPARTURES,
+            "It fits 36 flat colours by least squares, where six would determine the model.",
+            "The camera is not calibrated: its curve is the power law or sRGB that fits best.",
+        ),
+    ),
+    CompensationMethod(
+        name="tps",
+        build=Tps,
+        citation="Grundhöfer 2013; Grundhöfer and Iwai 2015",
+        departures=(*_CLASSICAL_DEPARTURES, "The global step against clipping is left out."),
+    ),
+    CompensationMethod(
         name="compenhr",
         build=compenhr.CompenHR,
-        paper_steps=compenhr.SCHEDULE.steps,
+        paper_steps=network.SCHEDULE.steps,
         paper_pairs=500,
         citation=_COMPENHR,
         departures=(
-            "It keeps the state that validates best, not the last.",
-            "Weight decay, the mask, the clamps and all initial weights follow the authors' code; "
-            "the schedule follows the paper.",
-            "The mask uses the usual luma weights, clips negative differences, and joins the "
-            "largest bright regions instead of keeping one.",
+            *_NETWORK_DEPARTURES,
             "Sides that do not divide by 16 are padded, and the output is cropped.",
         ),
+    ),
+    _cmpst("cmpst-hr", cmpst.CmpStHR),
+    _cmpst(
+        "cmpst-lr",
+        cmpst.CmpStLR,
+        _QUARTER_SIZE,
+        "The weights are run at full size, which is our reading of the paper.",
+    ),
+    _cmpst("cmpst-bi", cmpst.CmpStBi, _QUARTER_SIZE),
+    _cmpst(
+        "cmpst-sr",
+        cmpst.CmpStSR,
+        _QUARTER_SIZE,
+        "The paper does not name its RLFN; this is the one with 52 channels and 6 blocks.",
+        "Without the official file, RLFN starts as bicubic interpolation and is trained on the "
+        "training inputs, not on DIV2K.",
+        pretrained=("compennest", "rlfn"),
+    ),
+    CompensationMethod(
+        name="oracle",
+        build=Oracle,
+        citation="",
+        departures=("It is given the true rig, and is scored in the closed loop only.",),
     ),
     SeparationMethod(name="nayar-25", build=Nayar, citation=_NAYAR, departures=_NAYAR_DEPARTURES),
     SeparationMethod(
@@ -94,3 +180,20 @@ def find_method(name: str) -> Method:
         fix = f"did you mean {close[0]}?" if close else f"choose from {', '.join(METHODS)}"
         raise ProcamError(f"no method named {name!r}; {fix}")
     return METHODS[name]
+
+
+def read_weights(
+    files: Mapping[str, str | PathLike[str]], methods: Iterable[Method]
+) -> dict[str, Checkpoint]:
+    """The user's files by network name, each checked against its network before any training."""
+    used = {name for method in methods for name in method.pretrained}
+    weights = {}
+    for name, path in files.items():
+        if name not in used:
+            users = [method.name for method in _ENTRIES if name in method.pretrained]
+            fix = f"add --method {users[0]}" if users else f"use {' or '.join(pretrained.NETWORKS)}"
+            raise ProcamError(f"{path}: no method of this run takes {name} weights; {fix}")
+        weights[name] = Checkpoint.read(path)
+        with seeded_weights(0):
+            weights[name].load_into(pretrained.NETWORKS[name]())
+    return weights

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from procam.baselines.shared import Shared
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
@@ -26,6 +27,8 @@ class Training:
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     progress: Progress = silent
+    shared: Shared = field(default_factory=Shared)
+    """Give every fit of a run the same one, and they train no network twice."""
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,14 @@
-import zlib
-
-import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
-from procam.baselines.compensation.compenhr import CompenHRNet, compensation_loss
-from procam.baselines.compensation.ganet import GANet, warp
+from procam.baselines.compensation.compenhr import CompenHRNet
+from procam.baselines.compensation.ganet import GANet
+from procam.baselines.compensation.network import compensation_loss
+from procam.baselines.compensation.warping import warp
 from procam.baselines.training import seeded_weights
 
 AFFINE = torch.tensor([[[0.7, 0.05, 0.1], [-0.04, 0.8, -0.05]]])
-
-
-def with_reference_weights(network):
-    """The weights that the authors' modules were given, each drawn from its official key."""
-    with torch.no_grad():
-        for key, parameter in network.named_parameters():
-            draw = np.random.RandomState(zlib.crc32(key.encode())).standard_normal(parameter.shape)
-            if key.endswith("weight"):
-                draw *= (0.3 if "grid_refine_net" in key else 1) / np.sqrt(draw[0].size)
-            else:
-                draw *= 0.01 if key.endswith("theta") else 0.02
-            parameter.copy_(AFFINE if key.endswith("affine_mat") else torch.from_numpy(draw))
-    return network
 
 
 def test_it_has_the_official_number_of_parameters():
@@ -32,9 +18,7 @@ def test_it_has_the_official_number_of_parameters():
     assert sum(p.numel() for p in network.parameters()) == 1_327_646
 
 
-def test_it_reproduces_the_authors_outputs(shared_data):
-    with np.load(shared_data / "reference" / "networks.npz") as arrays:
-        reference = {name: torch.from_numpy(values) for name, values in arrays.items()}
+def test_it_reproduces_the_authors_outputs(reference, with_reference_weights):
     captures, surface = reference["capture"], reference["surface"]
     network = with_reference_weights(CompenHRNet(AFFINE, (72, 96), (64, 64)))
 
@@ -47,7 +31,7 @@ def test_it_reproduces_the_authors_outputs(shared_data):
         torch.testing.assert_close(output, reference["compenhr_output"], **close)
 
 
-def test_sharing_work_across_the_batch_keeps_the_gradients():
+def test_sharing_work_across_the_batch_keeps_the_gradients(with_reference_weights):
     network = with_reference_weights(CompenHRNet(AFFINE, (24, 40), (32, 32))).double()
     with seeded_weights(0):
         captures, surface = torch.rand(4, 3, 24, 40).double().split([3, 1])

@@ -1,0 +1,48 @@
+"""CmpSt's photometric network, and the self-initialisation that it starts from."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from procam.baselines.compensation.photometric import PhotometricNet
+from procam.baselines.compensation.warping import pad_to
+from procam.baselines.training import Schedule, Training, train
+from procam.metrics import ssim_map
+
+SELF_INITIALISATION = Schedule(
+    steps=2000,
+    batch_size=24,
+    learning_rate=1e-3,
+    drops_at=(0.4, 0.8),
+    drop_factor=0.2,
+    weight_decay=1e-4,
+)
+
+
+class CompenNeSt(PhotometricNet):
+    """It works on single pixels, without attention. Sides must divide by 4."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._add_layers(fine=3, middle=32, rise_kernel=3)
+
+    def encode(self, warped: Tensor) -> list[Tensor]:
+        fine = warped.contiguous(memory_format=torch.channels_last)
+        return self._features(fine, self.conv1(fine).relu_())
+
+    def decode(self, image: Sequence[Tensor], surface: Sequence[Tensor]) -> Tensor:
+        fine, raised = self._differences(image, surface)
+        return (self.conv6(raised.relu_()) + fine).contiguous().clamp(0, 1)
+
+
+def self_initialise(network: CompenNeSt, inputs: Tensor, training: Training) -> None:
+    """Teach the network to return each input unchanged on a black surface: L1 + (1 - SSIM)."""
+
+    def batch_loss(indices: Tensor) -> Tensor:
+        images = pad_to(inputs[indices], 4)
+        black = network.encode(torch.zeros_like(images[:1]))
+        copies = network.decode(network.encode(images), black)
+        return (copies - images).abs().mean() + 1 - ssim_map(copies, images, pad=True).mean()
+
+    train(network, batch_loss, len(inputs), None, SELF_INITIALISATION, training)
