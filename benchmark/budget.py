@@ -1,8 +1,11 @@
 """How long methods train, and how that compares with their papers."""
 
+from collections.abc import Sequence
+
 import torch
 
 from procam.baselines.registry import CompensationMethod, Method
+from procam.baselines.shared import Stage
 from procam.datasets.reader import Dataset
 
 CPU_PIXEL_STEPS = 1000 * 256**2
@@ -26,7 +29,9 @@ def steps_for(method: Method, asked: int | None, limit: int | None) -> int | Non
     return asked or min(method.paper_steps, limit or method.paper_steps)
 
 
-def budget_label(method: Method, steps: int | None, pairs: int | None) -> str:
+def budget_label(
+    method: Method, steps: int | None, pairs: int | None, stages: Sequence[Stage] = ()
+) -> str:
     """``none``, ``paper``, or for example ``reduced: 500 steps (paper 2000)``."""
     paper_pairs = method.paper_pairs if isinstance(method, CompensationMethod) else None
     amounts = [
@@ -38,7 +43,10 @@ def budget_label(method: Method, steps: int | None, pairs: int | None) -> str:
         if used is not None and paper is not None
     ]
     changes = [f"{used} {unit} (paper {paper})" for used, paper, unit in amounts if used != paper]
-    if not changes:
+    shortfalls = [stage.shortfall for stage in stages if stage.shortfall]
+    if not changes and not shortfalls:
         return "paper" if amounts else "none"
-    kind = "reduced" if any(used < paper for used, paper, _ in amounts) else "extended"
-    return f"{kind}: {', '.join(changes)}"
+    kind = (
+        "reduced" if shortfalls or any(used < paper for used, paper, _ in amounts) else "extended"
+    )
+    return f"{kind}: {', '.join(changes + shortfalls)}"

@@ -3,15 +3,19 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from procam.baselines.compensation.field_of_view import displayable_rectangle, projection_mask
+from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.compensation.protocol import CompensationData, Compensator, batch_indices
 from procam.baselines.training import Training
+from procam.benchmark.costs import Usage
 from procam.benchmark.outputs import checked
 from procam.colour import linear_to_srgb
 from procam.datasets.options import Split
@@ -20,6 +24,7 @@ from procam.errors import ProcamError
 from procam.metrics import Convention, Scores, score_batches
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
+from procam.simulator import storage
 from procam.simulator.frames import to_tensor
 from procam.simulator.rig import Rig
 
@@ -28,11 +33,26 @@ MAX_HELD_VALUES = 2**31
 """A larger stack of frames is read from its file at each step."""
 
 
+def stored_rig(recording: Recording, device: torch.device) -> Rig:
+    """The recording's rig, for what has to project images that were not recorded."""
+    with storage.reading(recording.path) as file:
+        if "transport" not in file:
+            raise ProcamError(
+                f"{recording.path}: has no rig (/transport) to project new images through; "
+                "use a dataset from `procam generate`"
+            )
+    return recording.rig(device)
+
+
 class CompensationTask:
     """One recorded setup: what a method may learn from, and the two ways to score it."""
 
-    def __init__(self, recording: Recording, device: torch.device) -> None:
+    def __init__(
+        self, recording: Recording, device: torch.device, rig: Callable[[], Rig] | None = None
+    ) -> None:
+        """``rig`` gives what a method's own patterns go through: by default the recording's."""
         self._recording, self._device = recording, device
+        self._rig = rig or cache(partial(stored_rig, recording, device))
         self._test_inputs = recording.inputs("test")
         self.test_count = len(self._test_inputs)
         if not self.test_count:
@@ -53,8 +73,19 @@ class CompensationTask:
             )
         self.rectangle = displayable_rectangle(self.mask, self.input_size)
 
-    def data(self, training: Training) -> CompensationData:
-        """All that a method is given: no test frame, true layer or operator."""
+    def data(self, training: Training, usage: Usage | None = None) -> CompensationData:
+        """All that a method is given: no test frame, true layer or operator.
+
+        The captures that it asks for are counted in ``usage``.
+        """
+        tally, seed = usage or Usage(), derive_seed(training.seed, "patterns")
+
+        def capture(inputs: Tensor) -> Tensor:
+            codes = _codes(checked(inputs, (len(inputs), 3, *self.input_size)))
+            captures = self._rig().capture(codes, seed, first_frame=tally.captures)
+            tally.captures += len(codes)
+            return self._masked(captures)
+
         return CompensationData(
             train=self._pairs("train"),
             validation=self._pairs("validation"),
@@ -62,18 +93,29 @@ class CompensationTask:
             mask=self.mask.clone(),
             input_size=self.input_size,
             training=training,
+            capture=capture,
         )
 
+    def reveal(self, oracle: Oracle) -> None:
+        """The one exception: hand over the rig itself."""
+        oracle.reveal(self._rig(), self.rectangle, self._encoded)
+
     def surrogate(
-        self, method: Compensator, convention: Convention = "standard", progress: Progress = silent
+        self,
+        method: Compensator,
+        convention: Convention = "standard",
+        progress: Progress = silent,
+        usage: Usage | None = None,
     ) -> Scores:
         """How well the method tells, from a test capture, the input that made it."""
-        captures = self._recording.captures("test")
-        pairs = (
-            (self._compensate(method, self._masked(captures[batch])), self._test_inputs[batch])
-            for batch in self._test_batches("surrogate", progress)
-        )
-        return score_batches(pairs, convention)
+        captures, tally = self._recording.captures("test"), usage or Usage()
+
+        def pair(batch: Tensor) -> tuple[Tensor, Tensor]:
+            inputs = self.compensate(method, self._masked(captures[batch]), tally)
+            tally.count_clipped(_codes(inputs))
+            return inputs, self._test_inputs[batch]
+
+        return score_batches(map(pair, self._test_batches("surrogate", progress)), convention)
 
     def closed_loop(
         self,
@@ -82,27 +124,49 @@ class CompensationTask:
         convention: Convention = "standard",
         seed: int = 0,
         progress: Progress = silent,
+        usage: Usage | None = None,
     ) -> Scores:
         """How close the camera comes to the test images, inside the displayable rectangle."""
-        frames = (
-            self.show(method, rig, batch, seed)
-            for batch in self._test_batches("closed-loop", progress)
-        )
-        crop = self.rectangle.crop
-        return score_batches(((crop(seen), crop(desired)) for seen, desired in frames), convention)
+        crop, tally = self.rectangle.crop, usage or Usage()
+        behind = self._behind_rectangle(rig)
 
-    def show(
-        self, method: Compensator, rig: Rig, batch: Tensor, seed: int = 0
-    ) -> tuple[Tensor, Tensor]:
-        """Compensate, project and capture consecutive test images: the seen and desired frames."""
-        desired = self.rectangle.frame(self._test_inputs[batch].to(self._device), self.camera_size)
-        codes = (self._compensate(method, desired.clone()) * 255).round().to(torch.uint8)
-        seen = rig.capture(codes, derive_seed(seed, "closed-loop"), first_frame=int(batch[0]))
-        return self._encoded(seen), desired
+        def pair(batch: Tensor) -> tuple[Tensor, Tensor]:
+            desired = self.desired(batch)
+            inputs = self.compensate(method, desired.clone(), tally)
+            tally.count_clipped(_codes(behind(inputs)))
+            return crop(self.show(inputs, rig, seed, int(batch[0]))), crop(desired)
+
+        return score_batches(map(pair, self._test_batches("closed-loop", progress)), convention)
+
+    def desired(self, batch: Tensor) -> Tensor:
+        """Black camera frames with these test images in the displayable rectangle."""
+        return self.rectangle.frame(self._test_inputs[batch].to(self._device), self.camera_size)
 
     @torch.no_grad()
-    def _compensate(self, method: Compensator, desired: Tensor) -> Tensor:
-        return checked(method.compensate(desired), (len(desired), 3, *self.input_size)).clamp(0, 1)
+    def compensate(
+        self, method: Compensator, desired: Tensor, usage: Usage | None = None
+    ) -> Tensor:
+        """The method's projector inputs, checked and timed."""
+        with (usage or Usage()).timing(len(desired), self._device):
+            inputs = method.compensate(desired)
+        return checked(inputs, (len(desired), 3, *self.input_size)).clamp(0, 1)
+
+    def show(self, inputs: Tensor, rig: Rig, seed: int = 0, first_frame: int = 0) -> Tensor:
+        """Project and capture the inputs for consecutive test images."""
+        seed = derive_seed(seed, "closed-loop")
+        return self._encoded(rig.capture(_codes(inputs), seed, first_frame))
+
+    def _behind_rectangle(self, rig: Rig) -> Callable[[Tensor], Tensor]:
+        """Picks, for each lit pixel of the rectangle, the pixel of an input that lights it.
+
+        The rest of an input is meant to be black, which is not clipping.
+        """
+        xy = self.rectangle.crop(torch.from_numpy(rig.geometry.projector_xy).permute(2, 0, 1))
+        seen = xy.flatten(1).T[xy.isfinite().all(dim=0).flatten()]
+        grid = ((2 * seen + 1) / torch.tensor(rig.projector.shape[::-1]) - 1).float()
+        return lambda inputs: functional.grid_sample(
+            inputs, grid.to(inputs).expand(len(inputs), 1, -1, -1), "nearest", "border", False
+        )
 
     def _test_batches(self, label: str, progress: Progress) -> Iterator[Tensor]:
         pixels = max(math.prod(self.input_size), math.prod(self.camera_size))
@@ -120,6 +184,10 @@ class CompensationTask:
 
     def _masked(self, captures: Tensor) -> Tensor:
         return self._encoded(captures) * self.mask
+
+
+def _codes(inputs: Tensor) -> Tensor:
+    return (inputs.clamp(0, 1) * 255).round().to(torch.uint8)
 
 
 class _StoredPairs:

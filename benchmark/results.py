@@ -28,7 +28,15 @@ class Row:
     convention: Convention
     budget: str
     steps: int | None
+    weights: str = ""
+    sees_truth: bool = False
+    clipped_share: float | None = None
+    captures: int | None = None
+    parameters: int | None = None
+    flops: int | None = None
     fit_s: float | None = None
+    frame_s: float | None = None
+    peak_memory_mb: float | None = None
     seed: int
     suite: str
     renderer: str

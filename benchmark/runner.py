@@ -3,19 +3,25 @@
 import hashlib
 import math
 import platform
-import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
+from typing import Any
 
 import torch
 
+from procam.baselines.compensation.oracle import Oracle
+from procam.baselines.compensation.protocol import Compensator
 from procam.baselines.registry import CompensationMethod, Method, SeparationMethod
 from procam.baselines.separation.protocol import SeparationScenes, Separator
+from procam.baselines.shared import Shared, Stage
 from procam.baselines.training import Training
 from procam.benchmark import compensation, separation
 from procam.benchmark.budget import budget_label
+from procam.benchmark.costs import Usage, count_flops, count_parameters
+from procam.benchmark.memory import PeakMemory
 from procam.benchmark.picture import Picture
 from procam.benchmark.results import Row
 from procam.colour import linear_to_srgb
@@ -25,8 +31,6 @@ from procam.metrics import SSIM_WINDOW_PX, Convention, Scores
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.rig import Rig
-
-_PROTOCOLS = {"compensation": compensation.PROTOCOLS, "separation": separation.PROTOCOLS}
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ class Plan:
     convention: Convention = "standard"
     seed: int = 0
     suite: str = ""
+    shared: Shared = field(default_factory=Shared)
+
+    def training(self, method: Method, seed: int, progress: Progress = silent) -> Training:
+        return Training(self.steps[method], seed, self.device, progress, self.shared)
+
+    def stages(self, method: Method) -> tuple[Stage, ...]:
+        return method.stages(self.steps[method], self.shared.weights)
 
 
 def run(
@@ -50,7 +61,7 @@ def run(
     def separator(method: SeparationMethod) -> Separator:
         # Every setup of a dataset is scored, so none is left to learn from.
         fitted = method.build()
-        fitted.fit(SeparationScenes(training=Training(plan.steps[method], plan.seed, plan.device)))
+        fitted.fit(SeparationScenes(training=plan.training(method, plan.seed)))
         return fitted
 
     for recording in dataset.values():
@@ -58,14 +69,14 @@ def run(
         for method in plan.steps:
             waiting = _unscored_rows(dataset, recording, method, plan)
             try:
-                for protocol, scores, fit_s in trial.outcomes(method):
-                    yield _scored(replace(waiting.pop(protocol), fit_s=fit_s), scores)
+                for protocol, scores, costs in trial.outcomes(method):
+                    yield _scored(replace(waiting.pop(protocol), **costs), scores)
             except Exception as error:
                 yield from (replace(row, error=_cause(error)) for row in waiting.values())
 
 
-_Outcome = tuple[str, Scores, float | None]
-"""A protocol, its scores, and the seconds that fitting to this setup took."""
+_Outcome = tuple[str, Scores, dict[str, Any]]
+"""A protocol, its scores, and the columns that say what they cost."""
 
 
 @dataclass
@@ -88,42 +99,89 @@ class _Trial:
 
     @cached_property
     def _rig(self) -> Rig:
-        return self.recording.rig(self.plan.device)
+        return compensation.stored_rig(self.recording, self.plan.device)
 
     @cached_property
     def _task(self) -> compensation.CompensationTask:
-        return compensation.CompensationTask(self.recording, self.plan.device)
+        return compensation.CompensationTask(self.recording, self.plan.device, lambda: self._rig)
 
     @property
     def _seed(self) -> int:
         return derive_seed(self.plan.seed, "bench", self.recording.name)
 
     def _compensate(self, method: CompensationMethod, progress: Progress) -> Iterator[_Outcome]:
-        task, plan = self._task, self.plan
-        fitted, started_s = method.build(), time.perf_counter()
-        fitted.fit(task.data(Training(plan.steps[method], self._seed, plan.device, progress)))
-        fit_s = round(time.perf_counter() - started_s, 3)
-        yield "surrogate", task.surrogate(fitted, plan.convention, progress), fit_s
-
+        task, plan, name = self._task, self.plan, self.recording.name
+        # Loaded now, the rig is charged to no method. If it cannot be, what needs it says why.
+        with suppress(ProcamError):
+            _ = self._rig
         # In the default content, the second test image is the first photo.
         example = torch.arange(task.test_count)[:2][-1:]
-        seen, desired = task.show(fitted, self._rig, example, self._seed)
-        name = self.recording.name
+        desired = task.desired(example)
+        with PeakMemory(plan.device) as memory:
+            fitted, costs = self._fit(method, progress)
+            inputs = task.compensate(fitted, desired.clone())
+        costs.setdefault("peak_memory_mb", memory.rise_mb)
+        costs["flops"] = count_flops(fitted.compensate, desired.clone())
+
+        if "surrogate" in _protocols(method):
+            usage = Usage()
+            scores = task.surrogate(fitted, plan.convention, progress, usage)
+            yield "surrogate", scores, costs | usage.per_frame()
+
+        seen = task.show(inputs, self._rig, self._seed, int(example))
         self.picture.add(name, "compensation", "surface", task.surface)
         self.picture.add(name, "compensation", method.name, seen)
         self.picture.add(name, "compensation", "target", desired, last=True)
-        scores = task.closed_loop(fitted, self._rig, plan.convention, self._seed, progress)
-        yield "closed-loop", scores, fit_s
+        usage = Usage()
+        scores = task.closed_loop(fitted, self._rig, plan.convention, self._seed, progress, usage)
+        yield "closed-loop", scores, costs | usage.per_frame()
+
+    def _fit(
+        self, method: CompensationMethod, progress: Progress
+    ) -> tuple[Compensator, dict[str, Any]]:
+        device, usage, fitted = self.plan.device, Usage(), method.build()
+        data = self._task.data(self.plan.training(method, self._seed, progress), usage)
+        with usage.timing(0, device):
+            if isinstance(fitted, Oracle):
+                self._task.reveal(fitted)
+            fitted.fit(data)
+        if isinstance(fitted, Oracle):
+            return fitted, {}
+        pairs = len(data.train) + len(data.validation) if method.paper_pairs else 0
+        # A method that shares a model knows how long that took to train, in whichever row.
+        fit_s = getattr(fitted, "fit_s", usage.elapsed_s)
+        costs: dict[str, Any] = {
+            "fit_s": round(fit_s, 3),
+            "captures": usage.captures + pairs,
+            "parameters": count_parameters(fitted),
+        }
+        if fit_s > usage.elapsed_s:
+            costs["peak_memory_mb"] = None  # The peak was in that other row.
+        return fitted, costs
 
     def _separate(self, method: SeparationMethod, progress: Progress) -> Iterator[_Outcome]:
-        truth = separation.true_layers(self._rig)
-        found = separation.separate_through(self._rig, self.separator(method), self._seed, progress)
+        truth, fitted, usage = separation.true_layers(self._rig), self.separator(method), Usage()
+        with PeakMemory(self.plan.device) as memory:
+            light = separation.capture_patterns(self._rig, fitted, self._seed, progress)
+            found = separation.separate(fitted, light, usage)
+        costs = usage.per_frame() | {
+            "captures": len(light),
+            "parameters": count_parameters(fitted),
+            "flops": count_flops(fitted.separate, light),
+            "peak_memory_mb": memory.rise_mb,
+        }
         name = self.recording.name
         for layer, estimate, true in zip(separation.PROTOCOLS, found, truth, strict=True):
             self.picture.add(name, layer, f"true {layer}", linear_to_srgb(true))
             self.picture.add(name, layer, method.name, linear_to_srgb(estimate))
         for layer, scores in separation.score_layers(found, truth, self.plan.convention).items():
-            yield layer, scores, None
+            yield layer, scores, costs
+
+
+def _protocols(method: Method) -> tuple[str, ...]:
+    if isinstance(method, SeparationMethod):
+        return separation.PROTOCOLS
+    return ("closed-loop",) if method.build is Oracle else compensation.PROTOCOLS
 
 
 def _unscored_rows(
@@ -138,8 +196,10 @@ def _unscored_rows(
             method=method.name,
             protocol=protocol,
             convention=plan.convention,
-            budget=budget_label(method, steps, options["train"]),
+            budget=budget_label(method, steps, options["train"], plan.stages(method)),
             steps=steps,
+            weights="; ".join(stage.source for stage in plan.stages(method)),
+            sees_truth=method.build is Oracle,
             seed=plan.seed,
             suite=plan.suite,
             # Only the surrogate scores stored captures; the others project through the operator.
@@ -148,7 +208,7 @@ def _unscored_rows(
             versions=_versions(),
             device=device_label(plan.device),
         )
-        for protocol in _PROTOCOLS[method.task]
+        for protocol in _protocols(method)
     }
 
 

@@ -1,9 +1,11 @@
 """The separation protocol: project a method's patterns through a rig, and score its layers."""
 
 import torch
+from torch import Tensor
 
 from procam.baselines.separation.calibration import pattern_codes, pattern_light
 from procam.baselines.separation.protocol import Separated, Separator
+from procam.benchmark.costs import Usage
 from procam.benchmark.outputs import checked
 from procam.metrics import Convention, Scores, score
 from procam.progress import Progress, silent
@@ -24,7 +26,15 @@ def true_layers(rig: Rig) -> Separated:
 def separate_through(
     rig: Rig, method: Separator, seed: int = 0, progress: Progress = silent
 ) -> Separated:
-    """The method's layers, from noisy captures of its patterns as 8-bit frames.
+    """The method's layers, from captures of its patterns."""
+    return separate(method, capture_patterns(rig, method, seed, progress))
+
+
+@torch.no_grad()
+def capture_patterns(
+    rig: Rig, method: Separator, seed: int = 0, progress: Progress = silent
+) -> Tensor:
+    """The linear light of the method's patterns, from noisy captures of them as 8-bit frames.
 
     The rig may use any renderer. The devices' responses and black level serve as the calibration.
     """
@@ -37,7 +47,15 @@ def separate_through(
         capture = rig.capture(codes, seed=derive_seed(seed, "separation", index))
         light[index] = pattern_light(capture, black, camera.response, float(projector.black_level))
         progress("capturing", index + 1, len(tiles))
-    return Separated(*(checked(layer, black.shape) for layer in method.separate(light)))
+    return light
+
+
+@torch.no_grad()
+def separate(method: Separator, light: Tensor, usage: Usage | None = None) -> Separated:
+    """The method's layers, checked and timed."""
+    with (usage or Usage()).timing(1, light.device):
+        layers = method.separate(light)
+    return Separated(*(checked(layer, (1, *light.shape[1:])) for layer in layers))
 
 
 def score_layers(

@@ -1,11 +1,12 @@
 """One benchmark, from the name of a suite or dataset to a folder of results."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from procam.baselines.registry import METHODS, find_method
+from procam.baselines.registry import METHODS, Method, find_method, read_weights
+from procam.baselines.shared import Shared, cache_folder
 from procam.benchmark.budget import default_steps, steps_for
 from procam.benchmark.picture import Picture
 from procam.benchmark.results import Row, write_results
@@ -21,6 +22,9 @@ from procam.progress import Progress, silent
 RESULTS = "results.csv"
 PICTURE = "examples.png"
 DATASET = "dataset"
+ALL = "all"
+DEFAULT_METHODS = ("uncompensated", "colour-matrix", "compenhr", "nayar-25", "nayar-2")
+"""Together they take minutes per setup on a CPU."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Request:
     convention: Convention = "standard"
     seed: int = 0
     device: str | None = None
+    weights: Mapping[str, Path] = field(default_factory=dict)
+    """Official checkpoints, by network: ``rlfn`` or ``compennest``."""
 
 
 def run_benchmark(
@@ -50,8 +56,8 @@ def run_benchmark(
     device = torch_device(request.device)
     is_dataset = Path(source).is_dir() and str(source) not in suite_names()
     suite = None if is_dataset else find_suite(source)
-    names = request.methods or (suite and suite.header.methods) or [*METHODS]
-    methods = [find_method(name) for name in names]
+    methods = _find_methods(request.methods or (suite.header.methods if suite else DEFAULT_METHODS))
+    shared = Shared(request.seed, read_weights(request.weights, methods), cache_folder())
     # A suite that was stopped while generating may go on; `generate` guards that folder itself.
     if not (suite and folder.is_dir() and [*folder.iterdir()] == [folder / DATASET]):
         require_empty_folder(folder)
@@ -64,12 +70,16 @@ def run_benchmark(
         asked, limit = request.steps, default_steps(dataset, device)
         setup_count, label = len(dataset), ""
     steps = {method: steps_for(method, asked, limit) for method in methods}
-    plan = Plan(steps, device, request.convention, request.seed, label)
+    plan = Plan(steps, device, request.convention, request.seed, label, shared)
     for line in _describe(plan, setup_count):
         announce(line)
     if suite:
         dataset = generate(suite.setups, folder / DATASET, suite.options, progress, device)
     return _record(dataset, plan, folder, progress)
+
+
+def _find_methods(names: Sequence[str]) -> list[Method]:
+    return [find_method(one) for name in names for one in (METHODS if name == ALL else [name])]
 
 
 def _describe(plan: Plan, setup_count: int) -> Iterator[str]:
@@ -83,6 +93,7 @@ def _describe(plan: Plan, setup_count: int) -> Iterator[str]:
                 f"{method.name} trains for {steps} steps per setup; "
                 f"its paper trains for {method.paper_steps}"
             )
+    yield from dict.fromkeys(stage.source for method in plan.steps for stage in plan.stages(method))
 
 
 def _record(dataset: Dataset, plan: Plan, folder: Path, progress: Progress) -> list[Row]:

@@ -39,12 +39,16 @@ def _task_lines(rows: list[Row]) -> Iterator[str]:
     for setup, of_setup in groups:
         for protocol, of_protocol in _by(of_setup, lambda row: row.protocol).items():
             for method, of_method in _by(of_protocol, lambda row: row.method).items():
-                mark = "*" if any(map(_departs, of_method)) else ""
+                mark = "*" * any(map(_departs, of_method)) + "†" * of_method[0].sees_truth
                 cells.append([_printable(setup), protocol, method + mark, *_means(of_method)])
     yield from _aligned(cells)
 
     for method, budget in dict.fromkeys((row.method, row.budget) for row in rows if _departs(row)):
         yield f"* {method}'s budget is {budget}"
+    sources = (f"{row.method}: {row.weights}" for row in rows if row.weights)
+    yield from map(_printable, dict.fromkeys(sources))
+    for method in dict.fromkeys(row.method for row in rows if row.sees_truth):
+        yield f"† {method} is given the true rig: it shows what the gamut allows, and is no rival"
     failures = (f"{row.method} failed on {row.setup}: {row.error}" for row in rows if row.error)
     yield from map(_printable, dict.fromkeys(failures))
 

@@ -1,5 +1,6 @@
 """What a compensator is given, and what it must do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from procam.baselines.training import Training
+from procam.errors import ProcamError
 
 PIXELS_PER_BATCH = 2**19
 
@@ -18,6 +20,10 @@ class Pairs(Protocol):
 
     def __getitem__(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         """Inputs ``(B, 3, Hp, Wp)`` and captures ``(B, 3, Hc, Wc)``."""
+
+
+def _no_rig(inputs: Tensor) -> Tensor:
+    raise ProcamError("this method projects patterns of its own, and the data comes without a rig")
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,15 @@ class CompensationData:
     input_size: tuple[int, int]
     """The height and width of a projector input."""
     training: Training = field(default_factory=Training)
+    capture: Callable[[Tensor], Tensor] = _no_rig
+    """Projects ``(N, 3, Hp, Wp)`` as 8-bit frames, and returns their captures. Each is counted."""
 
 
 class Compensator(Protocol):
-    """Finds the projector input that makes the camera see a desired image."""
+    """Finds the projector input that makes the camera see a desired image.
+
+    Its reported parameters are those of the ``nn.Module``s among its attributes.
+    """
 
     def fit(self, data: CompensationData) -> None:
         """Learn one setup."""

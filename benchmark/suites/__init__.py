@@ -21,8 +21,7 @@ class Header(Description):
     name: str = Field(min_length=1)
     version: PositiveInt
     """Raised by any edit that can change a score."""
-    methods: tuple[str, ...] = ()
-    """By default all."""
+    methods: tuple[str, ...] = Field(("all",), min_length=1)
     steps: PositiveInt | None = None
     """By default each method's paper's, on any device."""
 

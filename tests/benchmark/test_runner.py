@@ -37,7 +37,7 @@ def rows_on(walls, setup, methods, **options):
     [
         (Crashes, "RuntimeError: out of luck"),
         (ReturnsNan, "NaN"),
-        (ReturnsCameraFrames, "shape (3, 3, 40, 72), not (3, 3, 20, 36)"),
+        (ReturnsCameraFrames, "shape (1, 3, 40, 72), not (1, 3, 20, 36)"),
     ],
 )
 def test_a_broken_method_fails_its_own_rows_only(walls, build, cause):

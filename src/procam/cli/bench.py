@@ -27,7 +27,11 @@ def bench(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Repeat for each method. By default all."),
+        typer.Option(
+            metavar="NAME",
+            help="Repeat for each method, or give `all`. By default the suite's; "
+            "for a dataset, a short list that takes minutes.",
+        ),
     ] = None,
     steps: Annotated[
         int | None,
@@ -47,12 +51,29 @@ def bench(
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
     ] = None,
+    rlfn: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The official rlfn_x4.pth, for cmpst-sr. "
+            "By default RLFN is trained on the training inputs.",
+        ),
+    ] = None,
+    compennest: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="An official CompenNeSt checkpoint, "
+            "which replaces the cmpst methods' self-initialisation.",
+        ),
+    ] = None,
 ) -> None:
     """Train and score compensation and separation methods; print a table and write results.csv."""
     from procam.benchmark.session import PICTURE, RESULTS, Request, run_benchmark
     from procam.benchmark.table import format_table
 
-    request = Request(method or (), steps, convention.value, seed, device)
+    weights = {name: path for name, path in (("rlfn", rlfn), ("compennest", compennest)) if path}
+    request = Request(method or (), steps, convention.value, seed, device, weights)
     with progress_bars() as progress:
         rows = run_benchmark(source, out, request, progress, announce=say)
     # A setup's name may hold letters that the terminal's encoding lacks.
