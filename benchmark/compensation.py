@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from procam.baselines.compensation.field_of_view import displayable_rectangle, projection_mask
+from procam.baselines.compensation.field_of_view import (
+    direct_light_mask,
+    displayable_rectangle,
+    outline_patterns,
+    projection_mask,
+)
 from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.compensation.protocol import CompensationData, Compensator, batch_indices
 from procam.baselines.training import Training
@@ -63,14 +68,9 @@ class CompensationTask:
         self.camera_size = camera.height_px, camera.width_px
         self.surface = self._encoded(recording.reference("gray"))
         white, black = (self._encoded(recording.reference(level)) for level in ("white", "black"))
-        self.mask = projection_mask(white, black)
-        gain = (white - black)[0].mean(0)
-        if not self.mask.all() and gain[~self.mask].median() > gain[self.mask].median() / 2:
-            warnings.warn(
-                f"{recording.name}: the projection has no clear outline, so the mask may miss "
-                "part of it; for compensation, let the camera see beyond its edges",
-                stacklevel=2,
-            )
+        self.mask_captures = 0
+        """What finding the mask took, besides the references."""
+        self.mask = self._find_mask(white, black)
         self.rectangle = displayable_rectangle(self.mask, self.input_size)
 
     def data(self, training: Training, usage: Usage | None = None) -> CompensationData:
@@ -155,6 +155,26 @@ class CompensationTask:
         """Project and capture the inputs for consecutive test images."""
         seed = derive_seed(seed, "closed-loop")
         return self._encoded(rig.capture(_codes(inputs), seed, first_frame))
+
+    def _find_mask(self, white: Tensor, black: Tensor) -> Tensor:
+        mask, gain = projection_mask(white, black), (white - black)[0].mean(0)
+        if mask.all() or gain[~mask].median() <= gain[mask].median() / 2:
+            return mask
+        # The threshold has split the scene's colours, not the lit from the unlit.
+        try:
+            rig = self._rig()
+        except ProcamError:
+            warnings.warn(
+                f"{self._recording.name}: the projection has no clear outline, so the mask may "
+                "miss part of it; for compensation, let the camera see beyond its edges",
+                stacklevel=3,
+            )
+            return mask
+        patterns = outline_patterns(self.input_size)
+        self.mask_captures = len(patterns)
+        # Like the stored references, these do not change with the run's seed.
+        outlines = rig.capture(_codes(patterns), derive_seed(0, "mask", self._recording.name))
+        return direct_light_mask(white, black, self._encoded(outlines))
 
     def _behind_rectangle(self, rig: Rig) -> Callable[[Tensor], Tensor]:
         """Picks, for each lit pixel of the rectangle, the pixel of an input that lights it.

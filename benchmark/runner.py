@@ -152,7 +152,7 @@ class _Trial:
         fit_s = getattr(fitted, "fit_s", usage.elapsed_s)
         costs: dict[str, Any] = {
             "fit_s": round(fit_s, 3),
-            "captures": usage.captures + pairs,
+            "captures": self._task.mask_captures + usage.captures + pairs,
             "parameters": count_parameters(fitted),
         }
         if fit_s > usage.elapsed_s:

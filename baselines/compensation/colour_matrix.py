@@ -54,7 +54,7 @@ class PixelMatrices(nn.Module):
         picks = torch.linspace(0, pixels - 1, min(pixels, CALIBRATION_PIXELS)).long()
         self.camera, response = _calibrate(captures[..., picks], usable[..., picks], steps)
         # Encoded, the response is nearly straight, so its few steps interpolate well.
-        self.projector = TableCurve(linear_to_srgb(response).tolist()).to(captures.device)
+        self.projector = TableCurve(tuple(linear_to_srgb(response).tolist())).to(captures.device)
         inverses, offsets = [], []
         for tile in zip(captures.split(TILE_PIXELS, 2), usable.split(TILE_PIXELS, 2), strict=True):
             mixing, offset = _mixing(*_weighted(self.camera, *tile), response.gather(0, steps))

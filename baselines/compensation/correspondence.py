@@ -33,7 +33,7 @@ def camera_positions(
     """
     rows, columns = np.nonzero(np.isfinite(projector_xy).all(axis=-1))
     _require_enough(len(rows))
-    sources, seen = projector_xy[rows, columns], np.stack([columns, rows], axis=1)
+    sources, seen = projector_xy[rows, columns], np.stack([columns, rows], axis=1).astype(float)
     # Without the affine trend, a fit that lacks the data for a slope does well to assume none.
     trend = np.linalg.lstsq(_with_ones(sources), seen, rcond=None)[0]
     rest = seen - _with_ones(sources) @ trend
@@ -90,7 +90,9 @@ def _local_planes(
     design = _with_ones(sources)
     products = design[:, :, None] * np.hstack([design, values])[:, None]
     size = shape[0] * shape[1]
-    sums = np.stack([np.bincount(cells, term, size) for term in products.reshape(-1, 15).T], -1)
+    sums: Floats = np.stack(
+        [np.bincount(cells, term, size) for term in products.reshape(-1, 15).T], -1
+    )
     fitted, waiting, window = np.empty((size, 2)), np.arange(size), WINDOW_PX
     while len(waiting):
         moments = _tent(sums.reshape(*shape, 15), window).reshape(size, 3, 5)[waiting]

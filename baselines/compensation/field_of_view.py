@@ -10,8 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from procam.errors import ProcamError
+from procam.simulator.patterns import checkers
 
 _BRIGHT_SHARE = 0.9
+_MIN_GAIN = 0.02
+_MIN_DIRECT_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,32 @@ def projection_mask(white: Tensor, black: Tensor) -> Tensor:
     gain = (white - black)[0].clamp(0, 1).permute(1, 2, 0).contiguous().cpu().numpy()
     gray = np.rint(cv2.cvtColor(gain, cv2.COLOR_RGB2GRAY) * 255).astype(np.uint8)
     _, bright = cv2.threshold(cv2.GaussianBlur(gray, (5, 5), 0), 0, 1, cv2.THRESH_OTSU)
+    return _hull(bright).to(white.device)
+
+
+def outline_patterns(input_size: tuple[int, int]) -> Tensor:
+    """Two checkers, each followed by its inverse. The edges of one cross the other's squares."""
+    half = max(1, min(input_size) // 32)
+    shifts_px = [(0, 0), (2 * half, 0), (half, half), (3 * half, half)]
+    return checkers(input_size, 2 * half, shifts_px)
+
+
+def direct_light_mask(white: Tensor, black: Tensor, outlines: Tensor) -> Tensor:
+    """The convex hull of where the captures of ``outline_patterns`` show their squares.
+
+    Their contrast over that of white and black does not depend on the surface's colour, so unlike
+    ``projection_mask`` it needs no unlit surround.
+    """
+    swing = (outlines[::2] - outlines[1::2]).mean(dim=1).abs().amax(dim=0)
+    swing_smooth, gain_smooth = (
+        cv2.GaussianBlur(image.cpu().numpy(), (3, 3), 0)
+        for image in (swing, (white - black)[0].mean(dim=0))
+    )
+    direct = (gain_smooth > _MIN_GAIN) & (swing_smooth > _MIN_DIRECT_SHARE * gain_smooth)
+    return _hull(direct.astype(np.uint8)).to(white.device)
+
+
+def _hull(bright: np.ndarray) -> Tensor:
     contours, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         raise ProcamError(
@@ -57,7 +86,7 @@ def projection_mask(white: Tensor, black: Tensor) -> Tensor:
     areas = np.cumsum([cv2.contourArea(region) for region in regions])
     needed = np.searchsorted(areas, _BRIGHT_SHARE * areas[-1]) + 1
     hull = cv2.convexHull(np.concatenate(regions[:needed]))
-    return torch.from_numpy(cv2.fillConvexPoly(np.zeros_like(gray), hull, 1) > 0).to(white.device)
+    return torch.from_numpy(cv2.fillConvexPoly(np.zeros_like(bright), hull, 1) > 0)
 
 
 def bounding_affine(mask: Tensor) -> Tensor:

@@ -10,9 +10,12 @@ from procam.baselines.compensation.protocol import CompensationData
 from procam.errors import ProcamError
 from procam.simulator.rig import Rig
 
-ITERATIONS = 50
-LEARNING_RATE = 0.15
-BETAS = (0.7, 0.9)
+ITERATIONS = 40
+LEARNING_RATE = 0.12
+BETAS = (0.5, 0.7)
+FIRST_FLOOR = 0.2
+"""The least input, which falls to 0 by half-way. An early step into the response's flat toe would
+leave a pixel without the gradient to climb out."""
 MIN_REACH = 0.01
 """A projector pixel stays black if it gives the rectangle less than this share of a usual one."""
 
@@ -47,12 +50,13 @@ class Oracle:
         inputs = (0.5 * self._free).expand(len(desired), 3, -1, -1).clone().requires_grad_()
         optimiser = torch.optim.Adam([inputs], LEARNING_RATE, BETAS, eps=1e-12, fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, ITERATIONS)
-        for _ in range(ITERATIONS):
+        for step in range(ITERATIONS):
             error = self._crop(self._picture(self._rig, inputs)) - self._crop(desired)
             (inputs.grad,) = torch.autograd.grad(error.square().sum(), inputs)
             optimiser.step()
             schedule.step()
-            inputs.detach().clamp_(0, 1).mul_(self._free)
+            floor = FIRST_FLOOR * max(0, 1 - 2 * step / ITERATIONS)
+            inputs.detach().clamp_(floor, 1).mul_(self._free)
         return inputs.detach()
 
     def _picture(self, rig: Rig, inputs: Tensor) -> Tensor:

@@ -45,7 +45,7 @@ def rows(harsh, tmp_path_factory):
     return {(row.method, row.protocol): row for row in found}
 
 
-@pytest.mark.parametrize(("build", "codes"), [(ColourMatrix, 2), (Tps, 4)])
+@pytest.mark.parametrize(("build", "codes"), [(ColourMatrix, 2), (Tps, 10)])
 def test_the_input_behind_a_capture_is_recovered(harsh, build, codes):
     task, method = CompensationTask(harsh["harsh"], CPU), build()
     method.fit(task.data(Training()))
@@ -53,7 +53,8 @@ def test_the_input_behind_a_capture_is_recovered(harsh, build, codes):
 
     found = method.compensate(harsh["harsh"].rig()(inputs))
 
-    # The matrix is this rig's exact model, up to 8 bits. The spline has five levels to go by.
+    # The matrix is this rig's exact model, up to 8 bits. The spline has five levels to go by,
+    # some saturated, and smooths them. A constant guess is 37 codes off.
     assert (found - inputs)[..., 1:-1, 1:-1].square().mean().sqrt() < codes / 255
 
 

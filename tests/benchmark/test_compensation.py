@@ -1,9 +1,12 @@
 from dataclasses import astuple
 
+import h5py
 import pytest
 import torch
+from torch.nn import functional
 
 from procam.baselines.compensation import protocol
+from procam.baselines.compensation.field_of_view import direct_light_mask, outline_patterns
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.training import Training
 from procam.benchmark import compensation
@@ -12,6 +15,7 @@ from procam.colour import linear_to_srgb, srgb_to_linear
 from procam.datasets.generate import generate
 from procam.datasets.options import GenerateOptions
 from procam.metrics import score
+from procam.simulator.presets import load_preset
 
 CPU = torch.device("cpu")
 TINT = torch.tensor([1, 0.5, 0.25]).view(3, 1, 1)
@@ -84,10 +88,35 @@ def test_methods_get_the_stored_pairs_held_or_not(walls, monkeypatch, held_value
     assert torch.equal(captures, recording.captures("train")[picks] * data.mask)
 
 
-def test_a_projection_without_an_outline_gets_a_warning(facing_a_wall, tmp_path):
-    print_ = {"pattern": "clouds", "repeats": 12, "contrast": 0.4}
-    setups = {"close-up": facing_a_wall(print_, camera={"throw_ratio": 3})}
-    dataset = generate(setups, tmp_path, GenerateOptions(train=0, test=1), device="cpu")
+def test_a_projection_without_an_outline_is_found_by_its_direct_light(tmp_path):
+    setups = {"close-up": load_preset("still-life").rescaled(0.25)}
+    options = GenerateOptions(train=0, test=1, trace={"quality": 0.25})
+    recording = generate(setups, tmp_path, options, device="cpu")["close-up"]
+    lit = torch.from_numpy(recording.geometry().lit)
 
+    task = CompensationTask(recording, CPU)
+
+    assert task.mask_captures == 4
+    assert task.mask[lit].float().mean() > 0.98
+
+    with h5py.File(recording.path, "r+") as file:
+        del file["transport"]
     with pytest.warns(UserWarning, match="close-up: the projection has no clear outline"):
-        CompensationTask(dataset["close-up"], CPU)
+        without_rig = CompensationTask(recording, CPU)
+    assert without_rig.mask[lit].float().mean() < 0.9
+
+
+def test_direct_light_outlines_the_projection_on_a_dark_patch_and_in_a_bright_room():
+    inside = torch.zeros(40, 72, dtype=torch.bool)
+    inside[10:30, 18:54] = True
+    albedo = torch.where(torch.arange(72) < 30, 0.1, 0.6)
+    patterns = torch.cat([torch.ones(1, 3, 20, 36), outline_patterns((20, 36))])
+    bounced = 0.6 * patterns.mean(dim=(2, 3), keepdim=True)
+    white, outlines = (albedo * (functional.pad(patterns, (18, 18, 10, 10)) + bounced)).split(
+        [1, 4]
+    )
+
+    mask = direct_light_mask(white, torch.zeros_like(white), outlines)
+
+    assert mask[inside].all()
+    assert not mask[~inside].any()

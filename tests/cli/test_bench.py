@@ -6,7 +6,8 @@ import tomli_w
 from PIL import Image
 from typer.testing import CliRunner
 
-from procam.benchmark import suites
+from procam.baselines.registry import METHODS
+from procam.benchmark import session, suites
 from procam.cli import app
 
 
@@ -46,13 +47,36 @@ def demo(tmp_path_factory):
     return finished, folder / "out" / "demo-2"
 
 
-def test_in_the_demo_compenhr_beats_uncompensated_in_both_protocols(demo):
+@pytest.mark.parametrize("method", ["colour-matrix", "tps", "compenhr", "oracle"])
+def test_in_the_demo_each_compensator_beats_uncompensated(demo, method):
     rows = results(demo[1])
 
-    for protocol in "surrogate", "closed-loop":
-        learned, plain = rows["compenhr", protocol], rows["uncompensated", protocol]
-        assert float(learned["psnr"]) > float(plain["psnr"])
-        assert float(learned["ssim"]) > float(plain["ssim"]) + 0.05
+    for protocol in ["closed-loop"] if method == "oracle" else ["surrogate", "closed-loop"]:
+        compensated, plain = rows[method, protocol], rows["uncompensated", protocol]
+        assert float(compensated["psnr"]) > float(plain["psnr"])
+        assert float(compensated["ssim"]) > float(plain["ssim"]) + 0.05
+
+
+def test_a_network_is_charged_its_pairs_and_parameters(demo):
+    row = results(demo[1])["compenhr", "closed-loop"]
+
+    assert (row["captures"], row["parameters"]) == ("44", "1327646")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [([], session.DEFAULT_METHODS), (["--method", "all"], tuple(METHODS))],
+)
+def test_a_dataset_gets_a_short_list_unless_all_are_asked_for(
+    demo, tmp_path, monkeypatch, options, expected
+):
+    plans = []
+    monkeypatch.setattr(session, "run", lambda dataset, plan, *rest: plans.append(plan) or [])
+
+    finished = procam("bench", demo[1] / "dataset", "--out", tmp_path, *options)
+
+    assert finished.exit_code == 0
+    assert tuple(method.name for method in plans[0].steps) == expected
 
 
 def test_the_demo_says_what_it_will_do_and_leaves_a_table_and_a_picture(demo):
@@ -60,7 +84,7 @@ def test_the_demo_says_what_it_will_do_and_leaves_a_table_and_a_picture(demo):
     rows = results(folder)
 
     assert "compenhr trains for 200 steps" in finished.stderr
-    assert [row["status"] for row in rows.values()] == ["ok"] * 8
+    assert [row["status"] for row in rows.values()] == ["ok"] * 13
     assert f"{float(rows['nayar-25', 'global']['psnr']):.2f}" in finished.stdout
     assert "standard convention; suite tiny v1" in finished.stdout
     assert "reduced: 200 steps (paper 2000), 40 pairs (paper 500)" in finished.stdout
