@@ -69,11 +69,14 @@ class Entry:
 def read_entries(path: Path, device: str) -> dict[str, Entry]:
     """The fields that matter, under names such as ``camera matrix`` and ``rotation``.
 
-    A key that names no device belongs to ``device``.
+    A key that names no device belongs to ``device``, or to the camera if the file holds both.
     """
     storage = _open(path)
+    keys = storage.root().keys()
+    if {"camera matrix", "projector matrix"} <= {_meaning(key, "camera") for key in keys}:
+        device = "camera"
     entries: dict[str, Entry] = {}
-    for key in storage.root().keys():  # noqa: SIM118 (not a dict)
+    for key in keys:
         if not (meaning := _meaning(key, device)):
             continue
         entry = Entry(path, key, _flat(storage.getNode(key)))

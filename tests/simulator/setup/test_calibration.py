@@ -116,6 +116,13 @@ def test_each_device_may_have_its_own_file(tmp_path, pose_in):
     assert_projects_like_opencv(setup)
 
 
+@pytest.mark.parametrize("camera_key", ["cam_int", "camera_matrix"])
+def test_a_shared_file_does_not_give_the_projector_the_cameras_size(tmp_path, camera_key):
+    write_rig(tmp_path, **{"cam_int": None, camera_key: CAMERA}, img_shape=np.array([[480, 640]]))
+    table = 'camera = "rig.yml"\nprojector = "rig.yml"\nunit = "mm"'
+    assert_projects_like_opencv(load(tmp_path, table, PROJECTOR_SIZE))
+
+
 def test_plain_yaml_from_windows_calibrates_the_camera_alone(tmp_path):
     text = (
         "image_width: 640\nimage_height: 480\ncamera_name: left\n"
