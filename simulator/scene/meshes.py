@@ -16,7 +16,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from procam.errors import ProcamError
-from procam.simulator.scene.obj import plain_obj
+from procam.simulator.scene.obj import plain_mtl, plain_obj
 from procam.simulator.scene.parts import Part, Triangles
 from procam.simulator.scene.pieces import piece, plain_albedo
 from procam.simulator.scene.textures import FORMATS, decoded, linear_texture
@@ -73,7 +73,7 @@ class _Companions(trimesh.resolvers.FilePathResolver):
         except (OSError, ValueError):
             self.missing.append(name.strip())
             raise
-        return _utf8(found) if suffix == ".mtl" else found
+        return plain_mtl(_utf8(found).decode()).encode() if suffix == ".mtl" else found
 
 
 def _utf8(text: bytes) -> bytes:
@@ -181,12 +181,14 @@ def _vertex_colours(visual: Any, linear: bool) -> Array | None:
 
 def _material_texture(material: Any, source: Path) -> Texture | None:
     if isinstance(material, trimesh.visual.material.PBRMaterial):
-        image, factor = material.baseColorTexture, material.baseColorFactor
+        image, codes = material.baseColorTexture, material.baseColorFactor
+        factor = None if codes is None else codes[:3] / 255
     else:
         # trimesh makes up a gray 2×2 image for a file that has coordinates but no material.
         image = material.image if getattr(material.image, "format", None) else None
-        factor = material.diffuse if image is None and "kd" in material.kwargs else None
-    tint = np.ones(3) if factor is None else factor[:3] / 255
+        # Its `diffuse` is rounded to 8 bits, which is too coarse for a dark linear colour.
+        factor = material.kwargs.get("kd") if image is None else None
+    tint = np.ones(3) if factor is None else np.clip(factor, 0, 1)
     if image is not None:
         if image.format not in FORMATS:
             raise ProcamError(f"{source}: holds a {image.format} texture; export it with PNG ones")

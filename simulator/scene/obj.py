@@ -1,4 +1,4 @@
-"""OBJ text rewritten without the valid forms that trimesh would misread without a word."""
+"""OBJ and MTL text rewritten without the valid forms that trimesh would misread without a word."""
 
 import re
 
@@ -7,13 +7,18 @@ import numpy as np
 from procam.simulator.scene.triangles import Array
 
 _RELATIVE_OR_POLYGON = re.compile(r"^f (?:.*-|(?:\S+ +){4}\S)", re.MULTILINE)
+# A # that runs on is part of the name, as in 3ds Max's "Material #25".
+_COMMENT_AFTER_NAME = re.compile(r"\s+#(?:\s.*)?$")
+_CLUTTER = re.compile(r"\n *((?:usemtl|mtllib) [^\n]*)|\n +| +#[^\n]*")
 _LISTS = ("v", "vt", "vn")
 
 
 def plain_obj(text: str) -> str:
     """No tabs, indents, trailing comments, relative indices or faces of over four corners."""
     text = re.sub(r"\r\n?", "\n", text).replace("\\\n", " ").replace("\t", " ")
-    text = re.sub(r"\n +| +#[^\n]*", lambda found: found[0][0], "\n" + text)
+    text = _CLUTTER.sub(
+        lambda found: found[0][0] + _COMMENT_AFTER_NAME.sub("", found[1] or ""), "\n" + text
+    )
     if not _RELATIVE_OR_POLYGON.search(text):
         return text
     seen: dict[str, list[str]] = {keyword: [] for keyword in _LISTS}
@@ -23,6 +28,21 @@ def plain_obj(text: str) -> str:
         if keyword in seen:
             seen[keyword].append(rest)
         lines += _faces(rest.split(), seen) if keyword == "f" else [line]
+    return "\n".join(lines)
+
+
+def plain_mtl(text: str) -> str:
+    """Only names, diffuse textures and diffuse colours, each colour as three numbers.
+
+    At one line that it cannot read, such as ``Ks 0``, trimesh drops every material of the file.
+    """
+    lines = []
+    for line in text.splitlines():
+        keyword, *values = line.partition("#")[0].split() or [""]
+        if keyword.lower() == "kd":
+            lines.append(" ".join(["Kd", *(values * 3)[:3]]))
+        elif keyword.lower() in ("newmtl", "map_kd"):
+            lines.append(_COMMENT_AFTER_NAME.sub("", line))
     return "\n".join(lines)
 
 

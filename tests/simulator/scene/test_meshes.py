@@ -193,3 +193,26 @@ def test_a_bad_file_is_named_in_one_line(load, tmp_path, name, content, message)
     with pytest.raises(ProcamError, match=f"{name}: .*{message}") as raised:
         load(tmp_path / name)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("lines", "colour"),
+    [
+        ("Kd 0.3", (0.3, 0.3, 0.3)),
+        ("Ka 0\nKd 0.2 0.4 0.6\nKs 0", (0.2, 0.4, 0.6)),
+        ("\tKd 0.2 0.4 0.6 # blue", (0.2, 0.4, 0.6)),
+        ("Kd 0.005 0.001 0.5", (0.005, 0.001, 0.5)),
+    ],
+)
+def test_every_way_of_writing_an_mtl_gives_its_colour(load, papered, lines, colour):
+    papered.with_suffix(".mtl").write_text(f"# by hand\n\nnewmtl paper\n{lines}\n")
+    assert load(papered)[0].albedo[0, 0] == pytest.approx(colour)
+
+
+def test_materials_named_as_3ds_max_does_stay_apart(load, tmp_path):
+    colours = "newmtl Material #25\nKd 1 0 0\nnewmtl Material #26 # blue\nKd 0 0 1\n"
+    faces = "usemtl Material #25 # red\nf 1 2 3\n  usemtl Material #26\nf 1 3 4\n"
+    (tmp_path / "a #1.mtl").write_text(colours)
+    (tmp_path / "a.obj").write_text(f"mtllib a #1.mtl\n{QUAD}{faces}")
+    found = sorted(part.albedo[0, 0].tolist() for part in load(tmp_path / "a.obj"))
+    assert found == [[0, 0, 1], [1, 0, 0]]
