@@ -119,7 +119,13 @@ class Device(Description):
             raise ValueError("look_at_m equals position_m; aim it at the surface")
         if np.linalg.norm(np.cross(axis / np.linalg.norm(axis), self.up)) < 1e-6:
             raise ValueError("up lies along the line of sight; try up = [0, 0, -1]")
-        if self.lens().folds_over():
+        lens = self.lens()
+        if lens.aperture_radius_m > lens.focus_distance_m / 2:
+            raise ValueError(
+                f"aperture_radius_m is over half the focus distance of {lens.focus_distance_m:.3g} "
+                "m; give metres, such as 0.004 for 4 mm"
+            )
+        if lens.folds_over():
             raise ValueError(
                 "distortion folds over inside the image, so some pixels have no ray or two; "
                 "recalibrate with fewer coefficients (fix k3 at 0) or check the image size"
@@ -181,6 +187,13 @@ class Camera(Device):
         Discriminator(_by_text),
     ] = 8
     """``"float"`` gives linear values that are neither quantised nor encoded."""
+
+    @field_validator("exposure_percentile")
+    @classmethod
+    def _not_a_share(cls, percentile: float) -> float:
+        if percentile <= 1:
+            raise ValueError(f"{percentile:g} would clip nearly every pixel; write 99 for 99%")
+        return percentile
 
     @model_validator(mode="after")
     def _usable_sensor(self) -> Self:
