@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 from procam.errors import ProcamError
 
 MAX_TOML_BYTES = 16 * 2**20
+_BACKSLASH = "a backslash between double quotes is an escape, so write paths with /"
 
 
 class Description(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -26,6 +27,8 @@ def _locate(path: Path, info: ValidationInfo) -> Path:
         return path
     found = (info.context["folder"] / Path(str(path).replace("\\", "/")).expanduser()).resolve()
     if not found.is_file():
+        if not str(path).isprintable():
+            raise ValueError(f"no such file: {str(path)!r}; {_BACKSLASH}")
         raise ValueError(f"no such file: {found}; paths are relative to the TOML file")
     return found
 
@@ -43,9 +46,12 @@ def read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise ProcamError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise ProcamError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+        is_text = path.suffix.lower() in (".toml", ".txt")
+        cause = "not UTF-8 text; save it as UTF-8" if is_text else "not a TOML file; see --help"
+        raise ProcamError(f"{path}: {cause}") from None
     except tomllib.TOMLDecodeError as error:
-        raise ProcamError(f"{path}: not valid TOML: {error}") from None
+        fix = f"; {_BACKSLASH}" if str(error).startswith(("Unescaped", "Invalid hex")) else ""
+        raise ProcamError(f"{path}: not valid TOML: {error}{fix}") from None
 
 
 def validate(kind: type[D], tables: Mapping[str, Any], source: Path) -> D:
@@ -60,19 +66,30 @@ def _explain(error: ValidationError, kind: type[Description], tables: Mapping[st
     # A misspelt key also shows as a missing one; the misspelling is the cause.
     first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     field = "".join(_steps(first["loc"], tables, first["type"] == "missing")).lstrip(".")
+    given = repr(first["input"])[:60]
     match first["type"]:
         case "extra_forbidden":
-            close = difflib.get_close_matches(str(first["loc"][-1]), _known_keys(kind), n=1)
-            reason = f"unknown key; did you mean {close[0]}?" if close else "unknown key; remove it"
+            reason = f"unknown key; {_fix_for_key(kind, first['loc'])}"
+        case "tuple_type" if isinstance(first["input"], Mapping):
+            reason = f"should be a list of tables; write [[{field}]]"
+        case "tuple_type":
+            reason = f"should be a list in [ ]; got {given}"
+        case "model_type" | "model_attributes_type" | "dict_type":
+            reason = f"should be a table, {{ key = value }}; got {given}"
+        case "union_tag_invalid":
+            field += "." + first["ctx"]["discriminator"].strip("'")
+            reason = (
+                f"should be one of {first['ctx']['expected_tags']}; got {first['ctx']['tag']!r}"
+            )
         case "missing":
             reason = "is missing; add it"
         case "union_tag_not_found":
             reason = f"{first['ctx']['discriminator']} is missing; add it"
-        case "value_error" | "union_tag_invalid":
+        case "value_error":
             reason = first["msg"].removeprefix("Value error, ")
         case _:
             message = first["msg"].removeprefix("Input ")
-            reason = f"{message[0].lower()}{message[1:]}; got {repr(first['input'])[:60]}"
+            reason = f"{message[0].lower()}{message[1:]}; got {given}"
     return f"{field}: {reason}" if field else reason
 
 
@@ -91,7 +108,47 @@ def _holds(node: Any, step: int | str) -> bool:
     return isinstance(node, list | Mapping) and step in steps
 
 
-def _known_keys(kind: type[Description]) -> list[str]:
-    schema = kind.model_json_schema()
-    tables = [schema, *schema.get("$defs", {}).values()]
-    return sorted({key for table in tables for key in table.get("properties", {})})
+def _fix_for_key(kind: type[Description], location: Sequence[int | str]) -> str:
+    """What to do about the unknown key at ``location``: respell it, move it, or remove it."""
+    root, key = kind.model_json_schema(), str(location[-1])
+    definitions, schemas = root.get("$defs", {}), [root]
+    for step in location[:-1]:
+        # A step that leads nowhere is one of pydantic's union labels.
+        schemas = [*_inside(schemas, step, definitions)] or schemas
+    here = _keys(schemas, definitions)
+    for name, schema in here.items():
+        if key in _keys([schema], definitions):
+            return f"it belongs inside {name}"
+    if key in root["properties"]:
+        return "it belongs at the top of the file, above the first [table]"
+    longer = [name for name in here if name.startswith(f"{key.lower()}_")]
+    is_misplaced = key in _keys(definitions.values(), definitions)
+    if close := longer or ([] if is_misplaced else difflib.get_close_matches(key.lower(), here, 1)):
+        return f"did you mean {' or '.join(close)}?"
+    return f"the keys here are {', '.join(here)}"
+
+
+_Schema = dict[str, Any]
+
+
+def _inside(schemas: Iterable[_Schema], step: int | str, definitions: _Schema) -> Iterator[_Schema]:
+    for schema in schemas:
+        if tagged := schema.get("discriminator", {}).get("mapping", {}).get(step):
+            yield {"$ref": tagged}
+            continue
+        for form in _forms(schema, definitions):
+            any_step = form.get("items") or form.get("additionalProperties")
+            if isinstance(found := form.get("properties", {}).get(step, any_step), dict):
+                yield found
+
+
+def _keys(schemas: Iterable[_Schema], definitions: _Schema) -> dict[str, _Schema]:
+    forms = (form for schema in schemas for form in _forms(schema, definitions))
+    return {key: value for form in forms for key, value in form.get("properties", {}).items()}
+
+
+def _forms(schema: _Schema, definitions: _Schema) -> Iterator[_Schema]:
+    """The schema's alternatives, with references followed."""
+    yield definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    for alternative in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        yield from _forms(alternative, definitions)

@@ -33,6 +33,18 @@ def typed(folder, text):
         ('shape = "sphere"\nradius_m = 1e30', "objects[0].radius_m"),
         ('shape = "ball"\nradius_m = 1', "'sphere'"),
         ("radius_m = 1", "'shape' is missing"),
+        ('shape = "Box"', "objects[0].shape: should be one of 'rectangle'"),
+        (BALL + "gloss = 0.1", "objects[0].gloss: unknown key; it belongs inside material"),
+        (BALL + 'rig = "coaxial"', "objects[0].rig: unknown key; it belongs at the top"),
+        (BALL + "size_m = [1, 1]", "the keys here are position_m, rotation_deg, material, shape"),
+        (BALL + "ROTATION = [0, 0, 1]", "did you mean rotation_deg?"),
+        (BALL + "material.albedo = { pattern = 'dots', sead = 1 }", "did you mean seed?"),
+        (BALL + 'material = "marble"', "material: should be a table"),
+        (BALL + "position_m = 1", "position_m: should be a list"),
+        (BALL + "[ambient.lamps]\nbrightness = 1", "write [[ambient.lamps]]"),
+        (BALL + r'material.albedo = "art\table.png"', "write paths with /"),
+        (BALL + r'material.albedo = "art\wall.png"', "write paths with /"),
+        (BALL + r'material.albedo = "C:\Users\wall.png"', "write paths with /"),
         ('shape = "mesh"\npath = "spot.obj"', "objects[0].path: no such file"),
         (BALL + 'material = { albedo = "wall.png" }', "objects[0].material.albedo: no such file"),
         (BALL + "material = { albedo = [255, 0, 0] }", "material.albedo[0]: should be less than"),
@@ -70,3 +82,9 @@ def test_the_lobes_share_out_all_the_light():
     material = Material(gloss=0.2, subsurface="marble", translucency=0.75)
     weights = (material.gloss_weight, material.transmission_weight, material.diffuse_weight)
     assert weights == pytest.approx((0.2, 0.6, 0.2))
+
+
+def test_a_binary_file_is_not_to_be_saved_as_text(tmp_path):
+    (tmp_path / "wall.h5").write_bytes(b"\x89HDF\r\n")
+    with pytest.raises(ProcamError, match=r"wall\.h5: not a TOML file"):
+        Setup.load(tmp_path / "wall.h5")
