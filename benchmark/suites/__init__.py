@@ -9,6 +9,7 @@ from procam.datasets.options import GenerateOptions
 from procam.descriptions import Description, read_toml, validate
 from procam.errors import ProcamError
 from procam.simulator.setup import Setup
+from procam.simulator.setup.model import with_imports
 
 FORMAT_VERSION = 1
 _FOLDER = Path(__file__).parent
@@ -68,6 +69,11 @@ def find_suite(name_or_path: str | PathLike[str]) -> Suite:
             f"{path}: has no [suite] table; if it is a setup, run `procam generate` on it "
             "and name the folder that it writes"
         )
+    if isinstance(setups := tables.get("setups"), dict):
+        tables["setups"] = {
+            name: with_imports(setup, path) if isinstance(setup, dict) else setup
+            for name, setup in setups.items()
+        }
     suite = validate(Suite, tables, path)
     if suite.options.images is None:
         return suite

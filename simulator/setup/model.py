@@ -35,16 +35,7 @@ class Setup(Description):
         path = Path(path)
         is_blend = path.suffix.lower() == ".blend"
         tables = {"blend": {"path": str(path.absolute())}} if is_blend else read_toml(path)
-        # The importers load slow libraries, which most setups have no use for.
-        if "blend" in tables:
-            from procam.simulator.setup.blend import with_blend
-
-            tables = with_blend(tables, path)
-        if "calibration" in tables:
-            from procam.simulator.setup.calibration import with_calibration
-
-            tables = with_calibration(tables, path)
-        return validate(cls, tables, path)
+        return validate(cls, with_imports(tables, path), path)
 
     def to_toml(self) -> str:
         """The setup as ``load`` reads it, with absolute paths."""
@@ -81,6 +72,20 @@ class Setup(Description):
             if getattr(self.camera, key) != getattr(self.projector, key):
                 raise ValueError(f"camera.{key}: a coaxial camera takes the projector's; remove it")
         return self
+
+
+def with_imports(tables: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A setup's tables from the file ``path``, with ``[blend]`` and ``[calibration]`` resolved."""
+    # The importers load slow libraries, which most setups have no use for.
+    if "blend" in tables:
+        from procam.simulator.setup.blend import with_blend
+
+        tables = with_blend(tables, path)
+    if "calibration" in tables:
+        from procam.simulator.setup.calibration import with_calibration
+
+        tables = with_calibration(tables, path)
+    return tables
 
 
 def format_toml(tables: dict[str, Any]) -> str:
