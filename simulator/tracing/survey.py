@@ -59,7 +59,7 @@ def survey(stage: Stage, seed: int) -> Survey:
     if not geometry.lit.any():
         raise ProcamError(
             "the projector lights nothing that the camera sees; aim both look_at_m at the same "
-            "side of an object"
+            "side of an object, and give every length in metres"
         )
     point, found = _centre_points(stage, stage.projector)
     (lit,) = _as_images(stage.projector, dr.select(found, mi.Int32(point.part), NOTHING))
