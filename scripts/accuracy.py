@@ -37,8 +37,8 @@ from procam.simulator.verification.cache import RenderCache
 
 LAYERS = ("direct", "interreflection", "subsurface", "global")
 SEPARATORS = ("nayar-25", "nayar-2")
-NAYAR_SAMPLES = 2048
-"""Enough to put the render's noise well below the sensor's."""
+NAYAR_SAMPLES, NAYAR_FINE_SAMPLES, NAYAR_FINE_DB = 2048, 32768, 30
+"""Extremes over 25 frames magnify a render's noise, so a score above 30 dB needs more samples."""
 NAYAR_LIMIT_DB = 0.5
 LEAST_FLOOR_DB = 40
 CYCLES_WIDTH_PX = 24
@@ -71,14 +71,14 @@ def main(
             samples, small_operator[name], found = with_cycles(setup, effort, settings, cache)
             renderers[name] = samples, found
         if nayar:
-            separation[name] = nayar_scores(setup, scaled(NAYAR_SAMPLES, effort), settings, cache)
+            separation[name] = nayar_scores(setup, effort, settings, cache)
 
     print_operator(operator, "The operator against per-frame Mitsuba")
     if renderers:
         print_operator(small_operator, f"The operator against Cycles, {SHRUNKEN}")
         print_renderers(renderers)
     if separation:
-        print_separation(separation, scaled(NAYAR_SAMPLES, effort))
+        print_separation(separation)
 
 
 def scaled(samples_per_pixel: int, effort: float) -> int:
@@ -163,19 +163,25 @@ class CachedMitsuba:
 
 
 def nayar_scores(
-    setup: Setup, samples_per_pixel: int, settings: TraceSettings, cache: Path
-) -> dict[str, list[float]]:
-    """PSNR by method and layer: from the operator's captures and truth, then from Mitsuba's."""
+    setup: Setup, effort: float, settings: TraceSettings, cache: Path
+) -> tuple[int, dict[str, tuple[float, float]]]:
+    """Mitsuba's sample count, and PSNR by method and layer from the operator and from Mitsuba."""
     rig = Rig.trace(setup, settings=settings)
-    scores: dict[str, list[float]] = {}
-    for source in (rig.transport, CachedMitsuba(setup, samples_per_pixel, Thinned.STRIDE, cache)):
+
+    def scores(source: Renderer) -> dict[str, float]:
         thinned = Thinned(rig, source)
         truth = true_layers(thinned)
-        for method in SEPARATORS:
-            found = score_layers(separate_through(thinned, find_method(method).build()), truth)
-            for layer in PROTOCOLS:
-                scores.setdefault(f"{method} {layer}", []).append(found[layer].psnr)
-    return scores
+        found = {
+            method: score_layers(separate_through(thinned, find_method(method).build()), truth)
+            for method in SEPARATORS
+        }
+        return {f"{m} {layer}": found[m][layer].psnr for m in SEPARATORS for layer in PROTOCOLS}
+
+    ours = scores(rig.transport)
+    fine = max(ours.values()) > NAYAR_FINE_DB
+    samples = scaled(NAYAR_FINE_SAMPLES if fine else NAYAR_SAMPLES, effort)
+    theirs = scores(CachedMitsuba(setup, samples, Thinned.STRIDE, cache))
+    return samples, {name: (ours[name], theirs[name]) for name in ours}
 
 
 def print_operator(results: dict[str, Comparison], heading: str) -> None:
@@ -229,20 +235,21 @@ def print_renderers(results: dict[str, tuple[int, Comparison]]) -> None:
     print_table(f"Mitsuba against Cycles, {SHRUNKEN}", header, rows)
 
 
-def print_separation(results: dict[str, dict[str, list[float]]], samples_per_pixel: int) -> None:
+def print_separation(results: dict[str, tuple[int, dict[str, tuple[float, float]]]]) -> None:
     print_table(
-        f"Nayar's PSNR in dB, operator / Mitsuba at {samples_per_pixel} samples per pixel, "
-        f"on every {Thinned.STRIDE}th pixel, without camera blur",
-        ["setup", *next(iter(results.values()))],
+        f"Nayar's PSNR in dB, operator / Mitsuba, on every {Thinned.STRIDE}th pixel, "
+        "without camera blur",
+        ["setup", "samples", *next(iter(results.values()))[1]],
         (
             [
                 name,
+                str(samples),
                 *(
                     marked(f"{ours:.2f} / {theirs:.2f}", abs(ours - theirs) <= NAYAR_LIMIT_DB)
                     for ours, theirs in scores.values()
                 ),
             ]
-            for name, scores in results.items()
+            for name, (samples, scores) in results.items()
         ),
     )
 
