@@ -12,6 +12,7 @@ import mitsuba as mi
 from procam.simulator.pyramid import Pyramid
 from procam.simulator.tracing import keys
 from procam.simulator.tracing.kernels import Array, integer, integers, number
+from procam.simulator.tracing.lobes import DIFFUSE
 from procam.simulator.tracing.optics import Optics
 from procam.simulator.tracing.surfaces import Point
 
@@ -21,6 +22,8 @@ ANGLE_PER_ALPHA = 4
 MEDIUM_SPREAD = 4
 """Per unit of distance from where a walk enters a medium to where it leaves."""
 MAX_COARSENING = 4
+MATTE_SOURCE_COARSENING = 3
+"""A matte surface averages the pattern over its hemisphere; finer cells would only add noise."""
 GRAIN = 1 / 256
 """A path that would add more than this share of white to a pixel is spread over a larger cell."""
 NORMAL_STEPS = 2.9
@@ -115,7 +118,9 @@ class Pooling:
         receiver_px = dr.maximum(receiver.cell_px(spread_m), speck_px)
         # Where gloss keeps the receiver fine, few paths share it: noise outweighs a source's blur.
         unpooled = fanned_px / dr.maximum(receiver_px, 1)
-        source_px = source.cell_px(spread_m) * dr.clip(dr.sqrt(unpooled), 1, MAX_COARSENING)
+        matte = (receiver.lobe == DIFFUSE) & (source.lobe_width == 1)
+        least = dr.select(matte, MATTE_SOURCE_COARSENING, mi.Float(1))
+        source_px = source.cell_px(spread_m) * dr.clip(dr.sqrt(unpooled), least, MAX_COARSENING)
         return self._node(receiver, receiver_px, dither), self._sources.at(
             source, source_px, dither
         )
