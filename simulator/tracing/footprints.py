@@ -26,6 +26,8 @@ MATTE_SOURCE_COARSENING = 3
 """A matte surface averages the pattern over its hemisphere; finer cells would only add noise."""
 GRAIN = 1 / 256
 """A path that would add more than this share of white to a pixel is spread over a larger cell."""
+MATTE_SPECK_COARSENING = 2
+"""Only light between matte surfaces is smooth enough to gain from more."""
 NORMAL_STEPS = 2.9
 DEPTH_STEPS_PER_OCTAVE = 8
 
@@ -111,14 +113,15 @@ class Pooling:
     def link(
         self, receiver: End, source: End, spread_m: Array, light: Array, dither: Array
     ) -> tuple[Array, Array]:
+        matte = (receiver.lobe == DIFFUSE) & (source.lobe_width == 1)
         # Rare bright paths would show as specks. Spreading them keeps their energy.
         speck_px = dr.sqrt(dr.mean(light) * receiver.lobe_strength * self._per_grain)
+        speck_px *= dr.select(matte, MATTE_SPECK_COARSENING, mi.Float(1))
         fanned_px = spread_m / (CELLS_PER_SPREAD * receiver.pixel_m)
         speck_px = dr.minimum(speck_px, fanned_px * MAX_COARSENING)
         receiver_px = dr.maximum(receiver.cell_px(spread_m), speck_px)
         # Where gloss keeps the receiver fine, few paths share it: noise outweighs a source's blur.
         unpooled = fanned_px / dr.maximum(receiver_px, 1)
-        matte = (receiver.lobe == DIFFUSE) & (source.lobe_width == 1)
         least = dr.select(matte, MATTE_SOURCE_COARSENING, mi.Float(1))
         source_px = source.cell_px(spread_m) * dr.clip(dr.sqrt(unpooled), least, MAX_COARSENING)
         return self._node(receiver, receiver_px, dither), self._sources.at(
