@@ -41,7 +41,7 @@ class Budget:
 
         def needed(material: Material) -> float:
             sharp_gloss = material.gloss_weight * (material.alpha < SHARP_ALPHA)
-            return 256 * max(sharp_gloss, material.transmission_weight)
+            return 256 * max(_coat_share(sharp_gloss), material.transmission_weight)
 
         pooled = 32 * np.clip(self._coarseness, 0.5, 1)
         near_light = _widened(self._survey.reached, NEAR_PX // 2)
@@ -56,7 +56,7 @@ class Budget:
             sharp = material.gloss_weight > 0 and material.alpha < SHARP_ALPHA
             if not sharp or (material.is_mirror and not self._settings.mirror_caustics):
                 return 0
-            return max(8, 256 * material.gloss_weight * (1 - material.alpha / SHARP_ALPHA))
+            return 256 * _coat_share(material.gloss_weight * (1 - material.alpha / SHARP_ALPHA))
 
         lit = self._survey.lit
         if not any(needed(part.material) for part in self._parts):
@@ -74,6 +74,11 @@ class Budget:
 
     def _rounded(self, counts: NDArray[np.number]) -> Counts:
         return 2 ** np.log2((counts * self.effort).clip(2)).round().astype(np.int64)
+
+
+def _coat_share(weight: float) -> float:
+    """Of a mirror's paths. Beside a pattern's dark squares, even a weak coat's noise shows."""
+    return min(4 * weight, 1)
 
 
 def _widened(image: NDArray[np.generic], reach_px: int) -> NDArray[np.float32]:

@@ -107,7 +107,9 @@ class Connector:
         )
         is_ours = self._takes(path, point) | mirrored
         shapes[GLOSS] = dr.select(is_ours, shapes[GLOSS], 0)
-        lobe, chance = choose(shapes * lobes.strengths(), path.sample.stream.next())
+        # Toward the camera the light leaves out this point's colour, so the odds must too.
+        odds = shapes * (lobes.strengths() if self._from_camera else lobes.weights)
+        lobe, chance = choose(odds, path.sample.stream.next())
         light = path.carried() * route.reflectance
         light *= pick(shapes, lobe) * self._flux * sight.density / chance
         if self._from_camera:

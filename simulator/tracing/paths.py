@@ -17,6 +17,8 @@ from procam.simulator.tracing.surfaces import Point
 from procam.simulator.tracing.walks import Walk
 
 SHARP_ALPHA = 0.2
+MAX_ADJOINT_FACTOR = 8
+"""One path in millions leaves exactly along the shading plane, where the factor has no bound."""
 
 
 @dataclass
@@ -49,4 +51,5 @@ class Path:
 def adjoint_factor(point: Point, back: Array, onward: Array) -> Array:
     """For paths from the projector, as shading normals make a BSDF asymmetric."""
     shaded = dr.dot(back, point.normal) * dr.dot(onward, point.face_normal)
-    return dr.abs(shaded / (dr.dot(back, point.face_normal) * dr.dot(onward, point.normal)))
+    factor = dr.abs(shaded / (dr.dot(back, point.face_normal) * dr.dot(onward, point.normal)))
+    return dr.select(factor < MAX_ADJOINT_FACTOR, factor, MAX_ADJOINT_FACTOR)

@@ -1,12 +1,16 @@
 """Light that camera paths never find, and on whose absence two path tracers would agree."""
 
+from types import SimpleNamespace
+
 import mitsuba as mi
 import pytest
 import torch
 
+from procam.simulator.mitsuba.runtime import activate
 from procam.simulator.mitsuba.scene import Stage
 from procam.simulator.patterns import checkers
 from procam.simulator.scene.build import build_scene
+from procam.simulator.tracing.paths import adjoint_factor
 
 WALL = {"shape": "rectangle", "size_m": (4, 4), "material": {"albedo": 0.8}}
 CHECKER = checkers((16, 16), 3).float()
@@ -98,3 +102,13 @@ def test_a_caustic_seen_in_the_mirror_equals_the_unfolded_scene(make_setup, trac
 
     twice_reflected = torch.tensor([0.9, 0.7, 0.5]).view(3, 1, 1) ** 2
     assert relative_rms(seen, unfolded.radiance(CHECKER) * twice_reflected) < 0.03
+
+
+def test_a_path_along_the_shading_plane_makes_no_bright_blot():
+    activate()
+    up, tilted = mi.Vector3f(0, 0, 1), mi.Vector3f(0.02, 0, 1)
+    point = SimpleNamespace(normal=up, face_normal=tilted)
+
+    # Unbounded, these would be 2e6 and infinite.
+    for height in (1e-8, 0.0):
+        assert adjoint_factor(point, up, mi.Vector3f(1, 0, height))[0] < 10
