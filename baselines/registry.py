@@ -2,10 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from os import PathLike
-from typing import ClassVar
 
 from procam.baselines.checkpoints import Checkpoint
 from procam.baselines.compensation import cmpst, compenhr, network, pretrained
@@ -14,55 +11,14 @@ from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.compensation.protocol import Compensator
 from procam.baselines.compensation.tps import Tps
 from procam.baselines.compensation.uncompensated import Uncompensated
-from procam.baselines.separation.nayar import COMPLEMENTARY_SHIFTS_PX, Nayar
-from procam.baselines.separation.protocol import Separator
-from procam.baselines.shared import Stage
+from procam.baselines.entry import CompensationMethod, Method
+from procam.baselines.separation import entries_classical, entries_learned
 from procam.baselines.training import seeded_weights
 from procam.errors import ProcamError
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Entry:
-    name: str
-    citation: str
-    departures: tuple[str, ...]
-    paper_steps: int | None = None
-    """The length of the paper's training; None if the method is not trained in steps."""
-    pretrained: tuple[str, ...] = ()
-    """The networks whose weights it does not learn from a setup, and that a user may supply."""
-
-    def stages(self, steps: int | None, weights: Mapping[str, Checkpoint]) -> tuple[Stage, ...]:
-        """Where those weights come from, in a run of so many steps with these files."""
-        return tuple(pretrained.describe(name, steps, weights) for name in self.pretrained)
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompensationMethod(_Entry):
-    task: ClassVar[str] = "compensation"
-    build: Callable[[], Compensator]
-    paper_pairs: int | None = None
-    """How many pairs the paper trains on; None if the method needs none."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class SeparationMethod(_Entry):
-    task: ClassVar[str] = "separation"
-    build: Callable[[], Separator]
-
-
-Method = CompensationMethod | SeparationMethod
 
 _COMPENHR = (
     "Wang, Ling and Huang, CompenHR: Efficient Full Compensation for High-resolution Projector, "
     "IEEE VR 2023"
-)
-_NAYAR = (
-    "Nayar, Krishnan, Grossberg and Raskar, Fast Separation of Direct and Global Components of a "
-    "Scene using High Frequency Illumination, SIGGRAPH 2006"
-)
-_NAYAR_DEPARTURES = (
-    "The size of the squares and their shifts were not checked against the paper.",
-    "One more capture, of black, removes the ambient light and the projector's black level.",
 )
 _NETWORK_DEPARTURES = (
     "It keeps the state that validates best, not the last.",
@@ -163,13 +119,8 @@ _ENTRIES: tuple[Method, ...] = (
         citation="",
         departures=("It is given the true rig, and is scored in the closed loop only.",),
     ),
-    SeparationMethod(name="nayar-25", build=Nayar, citation=_NAYAR, departures=_NAYAR_DEPARTURES),
-    SeparationMethod(
-        name="nayar-2",
-        build=partial(Nayar, COMPLEMENTARY_SHIFTS_PX),
-        citation=_NAYAR,
-        departures=_NAYAR_DEPARTURES,
-    ),
+    *entries_classical.ENTRIES,
+    *entries_learned.ENTRIES,
 )
 METHODS = {method.name: method for method in _ENTRIES}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from procam.baselines.registry import CompensationMethod, Method
+from procam.baselines.entry import CompensationMethod, Method
 from procam.baselines.shared import Stage
 from procam.datasets.reader import Dataset
 

@@ -14,7 +14,7 @@ import torch
 
 from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.compensation.protocol import Compensator
-from procam.baselines.registry import CompensationMethod, Method, SeparationMethod
+from procam.baselines.entry import CompensationMethod, Method, SeparationMethod
 from procam.baselines.separation.protocol import SeparationScenes, Separator
 from procam.baselines.shared import Shared, Stage
 from procam.baselines.training import Training

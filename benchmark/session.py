@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from procam.baselines.registry import METHODS, Method, find_method, read_weights
+from procam.baselines.entry import Method
+from procam.baselines.registry import METHODS, find_method, read_weights
 from procam.baselines.shared import Shared, cache_folder
 from procam.benchmark.budget import default_steps, steps_for
 from procam.benchmark.picture import Picture

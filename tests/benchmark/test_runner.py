@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from procam.baselines.compensation.uncompensated import Uncompensated
-from procam.baselines.registry import CompensationMethod, find_method
+from procam.baselines.entry import CompensationMethod
+from procam.baselines.registry import find_method
 from procam.benchmark.budget import budget_label, steps_for
 from procam.benchmark.picture import Picture
 from procam.benchmark.runner import Plan, run

@@ -1,0 +1,43 @@
+"""What is known of a method before it runs: its source, its departures and its paper's budget."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from procam.baselines.checkpoints import Checkpoint
+from procam.baselines.compensation import pretrained
+from procam.baselines.compensation.protocol import Compensator
+from procam.baselines.separation.protocol import Separator
+from procam.baselines.shared import Stage
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Entry:
+    name: str
+    citation: str
+    departures: tuple[str, ...]
+    paper_steps: int | None = None
+    """The length of the paper's training; None if the method is not trained in steps."""
+    pretrained: tuple[str, ...] = ()
+    """The networks whose weights it does not learn from a setup, and that a user may supply."""
+
+    def stages(self, steps: int | None, weights: Mapping[str, Checkpoint]) -> tuple[Stage, ...]:
+        """Where those weights come from, in a run of so many steps with these files."""
+        return tuple(pretrained.describe(name, steps, weights) for name in self.pretrained)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompensationMethod(_Entry):
+    task: ClassVar[str] = "compensation"
+    build: Callable[[], Compensator]
+    paper_pairs: int | None = None
+    """How many pairs the paper trains on; None if the method needs none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeparationMethod(_Entry):
+    task: ClassVar[str] = "separation"
+    build: Callable[[], Separator]
+
+
+Method = CompensationMethod | SeparationMethod
