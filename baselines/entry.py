@@ -9,6 +9,15 @@ from procam.baselines.compensation import pretrained
 from procam.baselines.compensation.protocol import Compensator
 from procam.baselines.separation.protocol import Separator
 from procam.baselines.shared import Stage
+from procam.descriptions import Description
+
+
+class Settings(Description):
+    """What a suite may change about a method. A subclass's defaults are the full-size method."""
+
+    def shortfalls(self) -> tuple[str, ...]:
+        """What the budget's label must say, such as ``width 8 (full 32)``."""
+        return ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +41,25 @@ class CompensationMethod(_Entry):
     build: Callable[[], Compensator]
     paper_pairs: int | None = None
     """How many pairs the paper trains on; None if the method needs none."""
+    pairs: int | None = None
+    """How many of a dataset's pairs it trains on, whatever the run asks for."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SeparationMethod(_Entry):
     task: ClassVar[str] = "separation"
-    build: Callable[[], Separator]
+    build: Callable[..., Separator]
+    """Takes ``settings`` if there are any, and else nothing."""
+    settings: Settings | None = None
+    needs_coaxial_rig: bool = False
+    """If so, ``--method all`` leaves it out on other rigs."""
+
+    @property
+    def needs_scenes(self) -> bool:
+        return self.paper_steps is not None
+
+    def separator(self) -> Separator:
+        return self.build() if self.settings is None else self.build(self.settings)
 
 
 Method = CompensationMethod | SeparationMethod
