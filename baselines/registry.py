@@ -1,7 +1,8 @@
 """The methods by name, each with its source and how it departs from that source."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 
 from procam.baselines.checkpoints import Checkpoint
@@ -133,15 +134,26 @@ def find_method(name: str) -> Method:
     return METHODS[name]
 
 
+def as_run(method: Method, weights: Container[str]) -> Method:
+    """``method`` as it runs with these networks' files: given a PANet, ``compenhr`` fine-tunes."""
+    if "panet" not in weights or method.name != "compenhr":
+        return method
+    assert isinstance(method, CompensationMethod)
+    steps = compenhr.FINE_TUNING.steps
+    return replace(
+        method, name="compenhr/pretrained", paper_steps=steps, paper_pairs=8, pretrained=("panet",)
+    )
+
+
 def read_weights(
     files: Mapping[str, str | PathLike[str]], methods: Iterable[Method]
 ) -> dict[str, Checkpoint]:
     """The user's files by network name, each checked against its network before any training."""
-    used = {name for method in methods for name in method.pretrained}
+    used = {name for method in methods for name in as_run(method, files).pretrained}
     weights = {}
     for name, path in files.items():
         if name not in used:
-            users = [method.name for method in _ENTRIES if name in method.pretrained]
+            users = [method.name for method in _ENTRIES if name in as_run(method, files).pretrained]
             fix = f"add --method {users[0]}" if users else f"use {' or '.join(pretrained.NETWORKS)}"
             raise ProcamError(f"{path}: no method of this run takes {name} weights; {fix}")
         weights[name] = Checkpoint.read(path)

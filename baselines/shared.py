@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,9 +10,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from procam.baselines.checkpoints import Checkpoint
+from procam.baselines.checkpoints import Checkpoint, save
 from procam.errors import ProcamError
-from procam.files import replacing
 
 MODELS_HELD = 8
 """A run goes setup by setup, so only the most recently used models are asked for again."""
@@ -42,38 +40,38 @@ class Shared:
         default_factory=dict, init=False, repr=False
     )
 
-    def once_per_run(self, key: str, network: nn.Module, fit: Callable[[], None]) -> float:
+    def once_per_run(self, key: str, network: nn.Module, fit: Callable[[], float]) -> float:
         """Give ``network`` the weights that ``fit`` gave under this key, calling it if need be.
 
-        Returns the seconds that ``fit`` took, whenever that was.
+        Returns what ``fit`` returned, whenever that was: the seconds that it took.
         """
         if held := self._held.pop(key, None):
             network.load_state_dict(held[0])
         else:
-            started_s = time.perf_counter()
-            fit()
-            held = _state_on_cpu(network), round(time.perf_counter() - started_s, 3)
+            fit_s = fit()
+            held = _state_on_cpu(network), fit_s
         self._held[key] = held
         if len(self._held) > MODELS_HELD:
             del self._held[next(iter(self._held))]
         network.eval()
         return held[1]
 
-    def once(self, key: str, network: nn.Module, fit: Callable[[], None]) -> None:
+    def once(self, key: str, network: nn.Module, fit: Callable[[], float]) -> None:
         """``once_per_run``, and with a ``folder`` once for all runs."""
 
-        def load_or_fit() -> None:
+        def load_or_fit() -> float:
             if self.folder is None:
                 return fit()
             path = self.folder / f"{key}.pth"
             # A cache that is damaged or cannot be written costs time, and nothing else.
             with suppress(ProcamError, OSError):
-                return Checkpoint.read(path).load_into(network)
-            fit()
-            with suppress(OSError, RuntimeError):  # torch.save raises the latter on a full disk.
+                Checkpoint.read(path).load_into(network)
+                return 0.0
+            fit_s = fit()
+            with suppress(OSError):
                 self.folder.mkdir(parents=True, exist_ok=True)
-                with replacing(path) as partial, partial.open("wb") as file:
-                    torch.save(_state_on_cpu(network), file)
+                save(path, "cached stage", network.state_dict(), {})
+            return fit_s
 
         self.once_per_run(key, network, load_or_fit)
 

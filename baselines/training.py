@@ -5,11 +5,14 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from procam.baselines.shared import Shared
+from procam.baselines.resuming import LoopState
+from procam.baselines.shared import Shared, model_key
+from procam.compute import reusing_memory
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
@@ -29,6 +32,8 @@ class Training:
     progress: Progress = silent
     shared: Shared = field(default_factory=Shared)
     """Give every fit of a run the same one, and they train no network twice."""
+    checkpoints: Path | None = None
+    """A folder for this fit of this data alone. A stopped fit goes on from what it holds."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,13 @@ class Schedule:
     """Shares of the run, so that a shorter run keeps the schedule's shape."""
     drop_factor: float
     weight_decay: float = 0.0
+    warm_up: float = 0.0
+    """The share of the run that has a simpler loss."""
+
+    def rate_at(self, step: int, steps: int) -> float:
+        """For the step of that number, counted from 1, in a run of so many."""
+        drops = sum(step > math.ceil(share * steps) for share in self.drops_at)
+        return self.learning_rate * self.drop_factor**drops
 
 
 @contextmanager
@@ -59,39 +71,85 @@ def train(
     validation_loss: Callable[[], float] | None,
     schedule: Schedule,
     training: Training,
-) -> None:
+    warm_up_loss: Callable[[Tensor], Tensor] | None = None,
+) -> float:
     """Fit ``network``, and leave it in evaluation mode in the state that validated best.
 
     Args:
-        batch_loss: The loss of the training samples with the given indices.
+        batch_loss: The loss of the training samples with the given indices. It may draw from
+            torch's default generators, which are seeded here, and saved with the checkpoints.
         validation_loss: Checked about 20 times in a long run. Without it the last state is kept.
+        warm_up_loss: Replaces ``batch_loss`` for the schedule's ``warm_up``.
+
+    Returns:
+        The seconds that it took, with those of the runs that it resumed.
     """
     steps = training.steps or schedule.steps
     optimiser = torch.optim.Adam(
         network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
-    drops = [math.ceil(share * steps) for share in schedule.drops_at]
-    scheduler = torch.optim.lr_scheduler.MultiStepLR(optimiser, drops, schedule.drop_factor)
     batches = torch.Generator().manual_seed(derive_seed(training.seed, "batches"))
     interval = max(MIN_STEPS_BETWEEN_VALIDATIONS, steps // VALIDATIONS)
-    best_loss, best_state = math.inf, None
+    path = _checkpoint_path(network, sample_count, schedule, training)
 
-    for step in range(1, steps + 1):
-        network.train()
-        loss = batch_loss(torch.randperm(sample_count, generator=batches)[: schedule.batch_size])
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        scheduler.step()
-        if step == steps or step % interval == 0:
-            # Checked only here, because reading a value makes a GPU wait.
-            if not loss.isfinite():
+    with _seeded_generators(training) as generators, reusing_memory():
+        state = LoopState(network, optimiser, [batches, *generators], path)
+        state.restore()
+        for step in range(state.step + 1, steps + 1):
+            state.step = step
+            optimiser.param_groups[0]["lr"] = schedule.rate_at(step, steps)
+            network.train()
+            warms_up = step <= schedule.warm_up * steps
+            loss_of = warm_up_loss if warm_up_loss and warms_up else batch_loss
+            loss = loss_of(torch.randperm(sample_count, generator=batches)[: schedule.batch_size])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            validates, saves = step == steps or step % interval == 0, step == steps or state.is_due
+            # Checked only now and then, because reading a value makes a GPU wait.
+            if (validates or saves) and not loss.isfinite():
                 raise ProcamError(f"training diverged by step {step}; try another seed")
-            network.eval()
-            with torch.no_grad():
-                if validation_loss is not None and (found := validation_loss()) < best_loss:
-                    best_loss, best_state = found, copy.deepcopy(network.state_dict())
-        training.progress("training", step, steps)
+            if validates and validation_loss:
+                _keep_if_best(state, validation_loss)
+            if saves:
+                state.save()
+            training.progress("training", step, steps)
 
-    if best_state is not None:
-        network.load_state_dict(best_state)
+    optimiser.zero_grad()
+    network.eval()
+    if state.best_weights:
+        network.load_state_dict(state.best_weights)
+    return round(state.elapsed_s, 3)
+
+
+@torch.no_grad()
+def _keep_if_best(state: LoopState, validation_loss: Callable[[], float]) -> None:
+    state.network.eval()
+    if (found := validation_loss()) < state.best_loss:
+        state.best_loss, state.best_weights = found, copy.deepcopy(state.network.state_dict())
+
+
+def _checkpoint_path(
+    network: nn.Module, sample_count: int, schedule: Schedule, training: Training
+) -> Path | None:
+    """Named after how the loop starts, which keeps apart the several loops of one fit."""
+    if training.checkpoints is None:
+        return None
+    settings = sample_count, schedule, training.steps, training.seed, training.device.type
+    key = model_key(type(network).__name__, settings, network.state_dict().values())
+    return training.checkpoints / f"{key}.pth"
+
+
+@contextmanager
+def _seeded_generators(training: Training) -> Iterator[list[torch.Generator]]:
+    """The default ones of the CPU and of the device. The caller's states are kept."""
+    generators = [torch.default_generator]
+    if training.device.type == "cuda":
+        index = torch.empty(0, device=training.device).device.index
+        generators.append(torch.cuda.default_generators[index])
+    before = [generator.get_state() for generator in generators]
+    try:
+        yield [each.manual_seed(derive_seed(training.seed, "steps")) for each in generators]
+    finally:
+        for generator, state in zip(generators, before, strict=True):
+            generator.set_state(state)

@@ -1,7 +1,6 @@
 """CompenNeSt++ (Huang, Sun and Ling 2021), in the four forms that CompenHR calls CmpSt."""
 
 import itertools
-import time
 from collections.abc import Iterator
 
 import torch
@@ -52,9 +51,7 @@ class CmpStHR:
 
     def fit(self, data: CompensationData) -> None:
         self.network = _self_initialised(data, data)
-        started_s = time.perf_counter()
-        fit_network(self.network, data)
-        self.fit_s = round(time.perf_counter() - started_s, 3)
+        self.fit_s = fit_network(self.network, data)
         self._predict = self.network.predictor(data.surface)
 
     def compensate(self, desired: Tensor) -> Tensor:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.compensation.photometric import PhotometricNet
 from procam.baselines.compensation.warping import pad_to
 from procam.baselines.training import Schedule, Training, train
-from procam.metrics import ssim_map
+from procam.compute import mixed_precision
 
 SELF_INITIALISATION = Schedule(
     steps=2000,
@@ -31,18 +32,19 @@ class CompenNeSt(PhotometricNet):
         fine = warped.contiguous(memory_format=torch.channels_last)
         return self._features(fine, self.conv1(fine).relu_())
 
-    def decode(self, image: Sequence[Tensor], surface: Sequence[Tensor]) -> Tensor:
-        fine, raised = self._differences(image, surface)
-        return (self.conv6(raised.relu_()) + fine).contiguous().clamp(0, 1)
+    def restore(self, differences: Sequence[Tensor]) -> Tensor:
+        fine, middle, coarse = differences
+        colours = self.conv6(self._raised(middle, coarse).relu_()) + fine
+        return colours.contiguous().clamp(0, 1)
 
 
-def self_initialise(network: CompenNeSt, inputs: Tensor, training: Training) -> None:
+def self_initialise(network: CompenNeSt, inputs: Tensor, training: Training) -> float:
     """Teach the network to return each input unchanged on a black surface: L1 + (1 - SSIM)."""
 
     def batch_loss(indices: Tensor) -> Tensor:
         images = pad_to(inputs[indices], 4)
-        black = network.encode(torch.zeros_like(images[:1]))
-        copies = network.decode(network.encode(images), black)
-        return (copies - images).abs().mean() + 1 - ssim_map(copies, images, pad=True).mean()
+        with mixed_precision(training.device):
+            copies = network(torch.cat([images, torch.zeros_like(images[:1])]))
+        return compensation_loss(copies, images, ("l1", "ssim"))
 
-    train(network, batch_loss, len(inputs), None, SELF_INITIALISATION, training)
+    return train(network, batch_loss, len(inputs), None, SELF_INITIALISATION, training)

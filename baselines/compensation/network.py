@@ -2,17 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from procam.baselines.compensation.loss import TERMS, Term, compensation_loss
 from procam.baselines.compensation.photometric import PhotometricNet
 from procam.baselines.compensation.protocol import CompensationData, Pairs, batch_indices
 from procam.baselines.compensation.warping import SplineWarp, warp
 from procam.baselines.training import Schedule, train
+from procam.compute import mixed_precision
 from procam.errors import ProcamError
-from procam.metrics import ssim_map
 
 SCHEDULE = Schedule(
     steps=2000,
@@ -38,42 +40,36 @@ class CompensationNet(nn.Module, ABC):
     def halves(self) -> tuple[SplineWarp, PhotometricNet]:
         """The two networks, whose attributes have the names that each paper's code gives them."""
 
-    def forward(self, captures: Tensor, surface: Tensor) -> Tensor:
-        """``(B, 3, Hc, Wc)`` and ``(1, 3, Hc, Wc)`` to ``(B, 3, Hp, Wp)``."""
-        features = self._encode(torch.cat([captures, surface]), self.halves()[0]())
-        of_images, of_surface = zip(*(f.split([len(captures), 1]) for f in features), strict=True)
-        return self._decode(of_images, of_surface)
+    def forward(self, captures: Tensor, surface: Tensor, fast: bool = False) -> Tensor:
+        """``(B, 3, Hc, Wc)`` and ``(1, 3, Hc, Wc)`` to ``(B, 3, Hp, Wp)``.
+
+        ``fast`` allows bfloat16 in the photometric half. Its 8 bits cannot place a pixel.
+        """
+        geometric, photometric = self.halves()
+        warped = warp(torch.cat([captures, surface]), geometric(), geometric.align_corners)
+        with mixed_precision(captures.device, fast):
+            return self._cropped(photometric(warped))
 
     @torch.no_grad()
     def predictor(self, surface: Tensor) -> Callable[[Tensor], Tensor]:
         """``forward`` for as long as the weights stay as they are, with the shared work done."""
-        grid = self.halves()[0]()
-        of_surface = self._encode(surface, grid)
+        geometric, photometric = self.halves()
+        grid = geometric()
+
+        def encode(captures: Tensor) -> list[Tensor]:
+            return photometric.encode(warp(captures, grid, geometric.align_corners))
+
+        of_surface = encode(surface)
 
         @torch.no_grad()
         def predict(captures: Tensor) -> Tensor:
-            return self._decode(self._encode(captures, grid), of_surface)
+            return self._cropped(photometric.decode(encode(captures), of_surface))
 
         return predict
 
-    def _encode(self, captures: Tensor, grid: Tensor) -> list[Tensor]:
-        geometric, photometric = self.halves()
-        return photometric.encode(warp(captures, grid, geometric.align_corners))
-
-    def _decode(self, of_images: Sequence[Tensor], of_surface: Sequence[Tensor]) -> Tensor:
+    def _cropped(self, inputs: Tensor) -> Tensor:
         height, width = self.output_size
-        return self.halves()[1].decode(of_images, of_surface)[..., :height, :width]
-
-
-def compensation_loss(predicted: Tensor, inputs: Tensor) -> Tensor:
-    """L1 + L2 + (1 - SSIM)."""
-    error = predicted - inputs
-    return (
-        error.abs().mean()
-        + error.square().mean()
-        + 1
-        - ssim_map(predicted, inputs, pad=True).mean()
-    )
+        return inputs[..., :height, :width]
 
 
 def one_by_one(pairs: Pairs) -> Iterator[tuple[Tensor, Tensor]]:
@@ -85,21 +81,27 @@ def require_pairs(data: CompensationData) -> None:
         raise ProcamError("there are no training pairs; generate the dataset with --train")
 
 
-def fit_network(network: CompensationNet, data: CompensationData) -> None:
-    """Train on one setup's pairs, with the CompenHR paper's schedule and loss."""
+def fit_network(
+    network: CompensationNet,
+    data: CompensationData,
+    schedule: Schedule = SCHEDULE,
+    terms: Collection[Term] = TERMS,
+) -> float:
+    """Train on one setup's pairs, by default as the CompenHR paper does. Returns the seconds."""
 
-    def batch_loss(indices: Tensor) -> Tensor:
+    def batch_loss(indices: Tensor, terms: Collection[Term] = terms) -> Tensor:
         inputs, captures = data.train[indices]
-        return compensation_loss(network(captures, data.surface), inputs)
+        return compensation_loss(network(captures, data.surface, fast=True), inputs, terms)
 
     def validation_loss() -> float:
         predict = network.predictor(data.surface)
         pixels = max(data.mask.numel(), math.prod(data.input_size))
         batches = (data.validation[i] for i in batch_indices(len(data.validation), pixels))
         return sum(
-            len(inputs) * compensation_loss(predict(captures), inputs).item()
+            len(inputs) * compensation_loss(predict(captures), inputs, terms).item()
             for inputs, captures in batches
         )
 
     validate = validation_loss if len(data.validation) else None
-    train(network, batch_loss, len(data.train), validate, SCHEDULE, data.training)
+    warm_up = partial(batch_loss, terms=("l1",))
+    return train(network, batch_loss, len(data.train), validate, schedule, data.training, warm_up)

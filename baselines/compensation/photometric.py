@@ -18,8 +18,21 @@ class PhotometricNet(nn.Module, ABC):
         """Features at three scales, the finest first."""
 
     @abstractmethod
+    def restore(self, differences: Sequence[Tensor]) -> Tensor:
+        """Projector inputs, from the images' features less the surface's."""
+
     def decode(self, image: Sequence[Tensor], surface: Sequence[Tensor]) -> Tensor:
         """Projector inputs, from the features of a batch of images and of the one surface."""
+        pairs = zip(image, surface, strict=True)
+        return self.restore([(_rows(a) - _rows(b)).movedim(3, 1) for a, b in pairs])
+
+    def forward(self, warped: Tensor) -> Tensor:
+        """The same, from one batch whose last image is the surface."""
+        if torch.is_autocast_enabled(warped.device.type):
+            # Or the first gate, which is no convolution, would promote its product to float32.
+            warped = warped.to(torch.get_autocast_dtype(warped.device.type))
+        parts = (_rows(features).split([len(warped) - 1, 1]) for features in self.encode(warped))
+        return self.restore([(images - surface).movedim(3, 1) for images, surface in parts])
 
     def _add_layers(self, fine: int, middle: int, rise_kernel: int) -> None:
         """The layers that both networks have, given the channels at the two finer scales."""
@@ -49,10 +62,12 @@ class PhotometricNet(nn.Module, ABC):
             self.conv3(self.conv2(middle).relu_()).relu_(),
         ]
 
-    def _differences(
-        self, image: Sequence[Tensor], surface: Sequence[Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """The finest difference, and the two others decoded up to its size."""
-        fine, middle, coarse = (a - b for a, b in zip(image, surface, strict=True))
+    def _raised(self, middle: Tensor, coarse: Tensor) -> Tensor:
+        """The two coarser differences, decoded up to the size of the finest."""
         middle = (self.transConv1(self.conv5(self.conv4(coarse).relu_()).relu_()) + middle).relu_()
-        return fine, self.transConv2(middle)
+        return self.transConv2(middle)
+
+
+def _rows(features: Tensor) -> Tensor:
+    """Channels-last features in their memory's order, where sums over a batch are plain loops."""
+    return features.movedim(1, 3)

@@ -1,6 +1,6 @@
-"""The weights that CmpSt does not learn from a setup: its photometric network's start, and RLFN.
+"""The weights that a method does not learn from a setup: a photometric network's start, and RLFN.
 
-Each comes from the user's file, or else is trained once for all setups on the training inputs.
+Each comes from the user's file. CmpSt's are otherwise trained once for all setups, on the inputs.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -20,17 +20,22 @@ from procam.baselines.compensation.compennest import (
     self_initialise,
 )
 from procam.baselines.compensation.network import one_by_one
+from procam.baselines.compensation.panet import PANet
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.compensation.quarter import quartered
 from procam.baselines.shared import Stage, model_key
 from procam.baselines.training import Schedule, Training, seeded_weights
 from procam.seeds import derive_seed
 
-RECIPE_VERSION = 1
+RECIPE_VERSION = 2
 """Raised by any edit that changes what a stage learns, so that no cached one is used."""
 SELF_INITIALISATION_INPUTS = 500
 """As in its paper. They are held in memory."""
-NETWORKS: Mapping[str, Callable[[], nn.Module]] = {"compennest": CompenNeSt, "rlfn": rlfn.RLFN}
+NETWORKS: Mapping[str, Callable[[], nn.Module]] = {
+    "compennest": CompenNeSt,
+    "rlfn": rlfn.RLFN,
+    "panet": PANet,
+}
 """The files that a user may give, by name."""
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -75,7 +80,10 @@ def frozen_enlarger(data: CompensationData) -> nn.Module:
 def describe(name: str, steps: int | None, files: Mapping[str, Checkpoint]) -> Stage:
     """Where the weights of one of ``NETWORKS`` come from, in a run of so many steps."""
     if name in files:
-        return Stage(f"{NETWORKS[name].__name__} loaded from {files[name].label}")
+        about = files[name].about
+        summary = f": {about['summary']}" if "summary" in about else ""
+        source = f"{NETWORKS[name].__name__} loaded from {files[name].label}{summary}"
+        return Stage(source, str(about.get("shortfall", "")))
     if name == "rlfn":
         steps = steps or rlfn.SCHEDULE.steps
         return Stage(
@@ -96,7 +104,7 @@ def _self_initialisation_steps(steps: int | None) -> int:
 def _trained(
     name: str,
     build: Callable[[], Network],
-    fit: Callable[[Network, Training], None],
+    fit: Callable[[Network, Training], float],
     schedule: Schedule,
     content: Iterable[Tensor],
     of_setup: Training,

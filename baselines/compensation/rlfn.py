@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from procam.baselines.compensation.protocol import Pairs
 from procam.baselines.training import Schedule, Training, train
-from procam.seeds import derive_seed
 
 SCALE = 4
 MIN_SIDE_PX = 15
@@ -76,14 +75,13 @@ class Enlarger(nn.Module):
         return self.rlfn(padded)[..., margin:-margin, margin:-margin] + 0.5
 
 
-def train_enlarger(enlarger: Enlarger, pairs: Pairs, training: Training) -> None:
+def train_enlarger(enlarger: Enlarger, pairs: Pairs, training: Training) -> float:
     """Fit by L1 to random crops of the inputs, each shrunk by bicubic interpolation."""
-    places = torch.Generator().manual_seed(derive_seed(training.seed, "crops"))
 
     def crop(image: Tensor) -> Tensor:
         for axis in 1, 2:
             side = min(CROP_PX, image.shape[axis] // SCALE * SCALE)
-            start = torch.randint(image.shape[axis] - side + 1, (), generator=places)
+            start = torch.randint(image.shape[axis] - side + 1, ())
             image = image.narrow(axis, int(start), side)
         return image
 
@@ -94,7 +92,7 @@ def train_enlarger(enlarger: Enlarger, pairs: Pairs, training: Training) -> None
         )
         return (enlarger(small.clamp(0, 1)) - sharp).abs().mean()
 
-    train(enlarger, batch_loss, len(pairs), None, SCHEDULE, training)
+    return train(enlarger, batch_loss, len(pairs), None, SCHEDULE, training)
 
 
 @torch.no_grad()

@@ -41,12 +41,14 @@ class SplineWarp(nn.Module):
 
         pixels = _unit_lattice(*output_size)
         self.register_buffer("_pixels", pixels, persistent=False)
-        self.register_buffer("_basis", _spline_basis(pixels, controls), persistent=False)
+        # A row per parameter, which suits the product and its gradient far better than a column.
+        basis = _spline_basis(pixels, controls).flatten(0, 1).T.contiguous()
+        self.register_buffer("_basis", basis, persistent=False)
         self.register_buffer("_camera_sides", torch.tensor(camera_size[::-1]), persistent=False)
 
     def forward(self) -> Tensor:
         """The sampling grid ``(1, H, W, 2)``, padded to sides that the networks can take."""
-        spline = 2 * (self._pixels + self._basis @ self.theta[0]) - 1
+        spline = 2 * (self._pixels + (self.theta[0].T @ self._basis).T.view_as(self._pixels)) - 1
         coarse = pad_to(self._affine_of(spline).permute(2, 0, 1)[None], self._side_multiple_px)
         return (coarse + self.grid_refine_net(coarse)).clamp(-1, 1).permute(0, 2, 3, 1)
 

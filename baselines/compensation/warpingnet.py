@@ -17,6 +17,7 @@ class WarpingNet(SplineWarp):
         camera_size: tuple[int, int],
         output_size: tuple[int, int],
         align_corners: bool = False,
+        side_multiple_px: int = 4,
     ) -> None:
         refinement = nn.Sequential(
             nn.Conv2d(2, 32, 3, 2, 1),
@@ -34,6 +35,6 @@ class WarpingNet(SplineWarp):
             output_size,
             controls_per_side=6,
             refinement=refinement,
-            side_multiple_px=4,
+            side_multiple_px=side_multiple_px,
             align_corners=align_corners,
         )

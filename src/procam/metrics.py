@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -90,12 +90,41 @@ def ssim_map(a: Tensor, b: Tensor, *, pad: bool) -> Tensor:
     a, b = (x.flatten(0, 1)[None].contiguous(memory_format=torch.channels_last) for x in (a, b))
     if pad:
         a, b = (functional.pad(x, (_RADIUS_PX,) * 4, mode="replicate") for x in (a, b))
+    factors = ssim_factors(a, b)
+    return (factors.luminance * factors.structure)[0].unflatten(0, shape[:2])
+
+
+class SsimFactors(NamedTuple):
+    """SSIM is ``luminance * structure``. The rest is what its derivative needs."""
+
+    mean_a: Tensor
+    mean_b: Tensor
+    luminance: Tensor
+    structure: Tensor
+    power: Tensor
+    """The denominator of ``luminance``."""
+    variance: Tensor
+    """The denominator of ``structure``."""
+
+
+def ssim_factors(a: Tensor, b: Tensor) -> SsimFactors:
+    """For every window that fits inside ``(B, C, H, W)``."""
     # The two variances only appear as a sum, which saves one blur in five.
-    mean_a, mean_b, squares, product = map(_gaussian_mean, (a, b, a * a + b * b, a * b))
+    mean_a, mean_b, squares, product = map(gaussian_mean, (a, b, (a * a).addcmul_(b, b), a * b))
     c1, c2 = 0.01**2, 0.03**2
-    cross, power = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
-    ssim = (2 * cross + c1) * (2 * (product - cross) + c2) / ((power + c1) * (squares - power + c2))
-    return ssim[0].unflatten(0, shape[:2])
+    cross, power = mean_a * mean_b, (mean_a * mean_a).addcmul_(mean_b, mean_b)
+    variance, covariance = squares.sub_(power).add_(c2), product.sub_(cross).mul_(2).add_(c2)
+    luminance = cross.mul_(2).add_(c1) / power.add_(c1)
+    return SsimFactors(mean_a, mean_b, luminance, covariance / variance, power, variance)
+
+
+def gaussian_mean(images: Tensor, padding_px: int = 0) -> Tensor:
+    """Under SSIM's window, after padding with zeros."""
+    offsets = torch.arange(-_RADIUS_PX, _RADIUS_PX + 1, dtype=images.dtype, device=images.device)
+    channels = images.shape[1]
+    window = torch.softmax(-0.5 * (offsets / _SIGMA_PX) ** 2, dim=0).repeat(channels, 1, 1, 1)
+    rows = functional.conv2d(images, window, padding=(0, padding_px), groups=channels)
+    return functional.conv2d(rows, window.transpose(2, 3), padding=(padding_px, 0), groups=channels)
 
 
 def ciede2000(lab1: Tensor, lab2: Tensor, convention: Convention = "standard") -> Tensor:
@@ -138,14 +167,6 @@ def ciede2000(lab1: Tensor, lab2: Tensor, convention: Convention = "standard") -
 def _chroma_weight(chroma: Tensor) -> Tensor:
     power = (chroma * chroma) ** 3 * chroma
     return torch.sqrt(power / (power + 25.0**7))
-
-
-def _gaussian_mean(images: Tensor) -> Tensor:
-    offsets = torch.arange(-_RADIUS_PX, _RADIUS_PX + 1, dtype=images.dtype, device=images.device)
-    channels = images.shape[1]
-    window = torch.softmax(-0.5 * (offsets / _SIGMA_PX) ** 2, dim=0).repeat(channels, 1, 1, 1)
-    rows = functional.conv2d(images, window, groups=channels)
-    return functional.conv2d(rows, window.transpose(2, 3), groups=channels)
 
 
 def _measure(

@@ -4,7 +4,7 @@ from torch.nn import functional
 
 from procam.baselines.compensation.compenhr import CompenHRNet
 from procam.baselines.compensation.ganet import GANet
-from procam.baselines.compensation.network import compensation_loss
+from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.compensation.warping import warp
 from procam.baselines.training import seeded_weights
 

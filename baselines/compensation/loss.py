@@ -1,0 +1,58 @@
+"""The CompenHR paper's loss: any of L1, L2 and 1 - SSIM, each with weight 1."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional
+
+from procam.metrics import SSIM_WINDOW_PX, gaussian_mean, ssim_factors
+
+Term = Literal["l1", "l2", "ssim"]
+TERMS: tuple[Term, ...] = ("l1", "l2", "ssim")
+_RADIUS_PX = SSIM_WINDOW_PX // 2
+
+
+def compensation_loss(predicted: Tensor, inputs: Tensor, terms: Collection[Term] = TERMS) -> Tensor:
+    """Of two batches ``(B, 3, H, W)``. The gradient reaches ``predicted`` only."""
+    predicted, inputs = predicted.to(inputs.dtype), inputs.detach()
+    losses = {"l1": functional.l1_loss, "l2": functional.mse_loss, "ssim": _dissimilarity}
+    return torch.stack([losses[term](predicted, inputs) for term in terms]).sum()
+
+
+def _dissimilarity(predicted: Tensor, inputs: Tensor) -> Tensor:
+    # As the channels of one image, a batch fills the CPU's vector units.
+    a, b = (
+        functional.pad(x, (_RADIUS_PX,) * 4, mode="replicate").flatten(0, 1)[None]
+        for x in (predicted, inputs)
+    )
+    return 1 - _MeanSsim.apply(a, b)
+
+
+class _MeanSsim(torch.autograd.Function):
+    """Its derivative is written out, which takes a third of the passes that autograd makes."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        a, b = (x.contiguous(memory_format=torch.channels_last) for x in (a, b))
+        factors = ssim_factors(a, b)
+        ctx.save_for_backward(a, b, *factors)
+        return (factors.luminance * factors.structure).mean()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, None]:
+        a, b, mean_a, mean_b, luminance, structure, power, variance = ctx.saved_tensors
+        # Halves of the derivatives by the window means of a·b and of a; that by a² is negated.
+        by_product = luminance / variance
+        by_square = by_product * structure
+        by_mean = torch.addcmul(mean_b, mean_a, luminance, value=-1).mul_(structure).div_(power)
+        by_mean.addcmul_(mean_a, by_square).addcmul_(mean_b, by_product, value=-1)
+        # The window is symmetric, so its adjoint is itself, on a frame padded with zeros.
+        inner, by_product, by_square = (
+            gaussian_mean(x, padding_px=2 * _RADIUS_PX) for x in (by_mean, by_product, by_square)
+        )
+        inner.addcmul_(b, by_product).addcmul_(a, by_square, value=-1)
+        return inner.mul_(2 * outer / luminance.numel()).contiguous(), None
