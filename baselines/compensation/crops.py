@@ -4,12 +4,12 @@ Only the windows that a crop needs are read, so neither memory nor the time of a
 how many setups and frames there are.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import cv2
+import h5py
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -69,50 +69,63 @@ class RegisteredSetup:
     recording: Recording
     registration: Path
 
-    def crop(self, split: Split, side_px: int, rng: Generator, varied: bool) -> Crop:
+
+class CropReader:
+    """One setup's frames of one split. Its files stay open for as long as it is referred to."""
+
+    def __init__(self, setup: RegisteredSetup, split: Split) -> None:
+        with storage.reading(setup.registration), storage.reading(setup.recording.path):
+            # Opened again, since opening takes longer than reading a crop, and those two close.
+            registration, frames = h5py.File(setup.registration), h5py.File(setup.recording.path)
+            self._positions, self._seen = registration["positions"], registration["seen"]
+            self._mask, self._surface = registration["mask"], frames["reference/gray"]
+            self._inputs, self._captures = frames[f"{split}/input"], frames[f"{split}/capture"]
+            self._is_linear = bool(registration.attrs["is_linear"])
+
+    def crop(self, side_px: int, rng: Generator, varied: bool) -> Crop:
         """A random square of random frames.
 
         ``varied`` turns, mirrors and recolours the whole setup, which makes 48 of each, and
         misaligns it a little.
         """
-        with storage.reading(self.registration) as file:
-            positions = file["positions"]
-            square = tuple(_span(side, side_px, rng) for side in positions.shape[:2])
-            xy, seen = positions[square], file["seen"][square] > 0
-            if varied:
-                knots = rng.normal(0, MISALIGNMENT_PX, (3, 3, 2)).astype(np.float32)
-                xy += cv2.resize(knots, (side_px, side_px))
-            mask = file["mask"]
-            window = tuple(_around(xy[..., 1 - axis], mask.shape[axis]) for axis in (0, 1))
-            inside, is_linear = mask[window], bool(file.attrs["is_linear"])
-        with storage.reading(self.recording.path) as file:
-            stored_inputs, stored = file[f"{split}/input"], file[f"{split}/capture"]
-            frames = rng.choice(len(stored), FRAMES_PER_CROP, len(stored) < FRAMES_PER_CROP)
-            inputs = _windows([(stored_inputs, (frame,)) for frame in frames], square)
-            sources = [*((stored, (frame,)) for frame in frames), (file["reference/gray"], ())]
-            captures = _windows(sources, window)
-        captures[:, inside == 0] = 0
-        corner, sides = (window[1].start, window[0].start), inside.shape[::-1]
-        grid = (2 * (xy - np.float32(corner)) + 1) / np.float32(sides) - 1  # type: ignore[arg-type]
+        square = tuple(_span(side, side_px, rng) for side in self._seen.shape)
+        xy, seen = _read(self._positions, square), _read(self._seen, square) > 0
+        if varied:
+            knots = rng.normal(0, MISALIGNMENT_PX, (3, 3, 2)).astype(np.float32)
+            xy = xy + cv2.resize(knots, (side_px, side_px))
+        window = tuple(_around(xy[..., 1 - axis], self._mask.shape[axis]) for axis in (0, 1))
+        count = len(self._captures)
+        frames = rng.choice(count, FRAMES_PER_CROP, replace=count < FRAMES_PER_CROP).tolist()
+        inputs = np.stack([_read(self._inputs, square, frame) for frame in frames])
+        shown = [_read(self._captures, window, frame) for frame in frames]
+        inside = _read(self._mask, window)
+        captures = np.stack([*shown, _read(self._surface, window)]) * inside[..., None]
+        grid = np.empty_like(xy)
+        for axis, span in enumerate(window[::-1]):
+            grid[..., axis] = (2 * (xy[..., axis] - span.start) + 1) / (span.stop - span.start) - 1
+        crop = Crop(inputs, captures, grid, seen, self._is_linear)
         if not varied:
-            return Crop(inputs, captures, grid, seen, is_linear)
-        flips = tuple(axis for axis in (2, 3) if rng.random() < 0.5)
-        channels = tuple(rng.permutation(3).tolist())
-        return Crop(inputs, captures, grid, seen, is_linear, channels, flips, rng.random() < 0.5)
+            return crop
+        return replace(
+            crop,
+            channels=tuple(rng.permutation(3).tolist()),
+            flips=tuple(axis for axis in (2, 3) if rng.random() < 0.5),
+            transposed=rng.random() < 0.5,
+        )
 
 
 def register(recording: Recording, mask: Tensor, is_linear: bool, path: Path) -> None:
-    """Write where the camera sees each projector pixel of ``recording``, and whether it does."""
-    projector = recording.setup.projector
-    shape = projector.height_px, projector.width_px
-    true_xy = recording.geometry().projector_xy.astype(np.float64)
+    """Write where the camera sees each pixel of ``recording``'s inputs, and whether it does."""
+    panel, (_, height, width, _) = recording.setup.projector, recording.inputs("train").shape
+    stretch = np.array([width / panel.width_px, height / panel.height_px])
+    true_xy = (recording.geometry().projector_xy + 0.5) * stretch - 0.5
     everywhere = np.ones(true_xy.shape[:2], bool)
     # Not kept inside `mask`: what the mask hides must come out black, as it does for a method.
-    positions = camera_positions(true_xy, everywhere.astype(float), everywhere, shape)
+    positions = camera_positions(true_xy, everywhere.astype(float), everywhere, (height, width))
     columns, rows = np.moveaxis(np.rint(positions).astype(np.intp), -1, 0)
-    own_xy = np.moveaxis(np.indices(shape)[::-1], 0, -1)
+    own_xy = np.moveaxis(np.indices((height, width))[::-1], 0, -1)
     miss_px = np.linalg.norm(true_xy[rows, columns] - own_xy, axis=-1)
-    coarseness = np.sqrt(np.prod(shape) / np.isfinite(true_xy[..., 0]).sum())
+    coarseness = np.sqrt(height * width / np.isfinite(true_xy[..., 0]).sum())
     with storage.creating(path, "registration") as file:
         file.attrs["is_linear"] = int(is_linear)
         file["positions"] = positions.astype(np.float32)
@@ -132,12 +145,10 @@ def _around(coordinates: NDArray[np.float32], length: int) -> slice:
     return slice(int(low), int(high) + 1)
 
 
-def _windows(
-    sources: Sequence[tuple[Any, tuple[int, ...]]], window: tuple[slice, ...]
-) -> NDArray[Any]:
+def _read(stored: h5py.Dataset, window: tuple[slice, ...], *frame: int) -> NDArray[Any]:
     # Whole rows are one read from the file; a window would be one read per row.
     rows, columns = window
-    return np.stack([stored[(*frame, rows)][:, columns] for stored, frame in sources])
+    return stored[(*frame, rows)][:, columns]
 
 
 def _images(frames: NDArray[Any], device: torch.device) -> Tensor:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from procam.baselines.compensation.compennest import CompenNeSt
-from procam.baselines.compensation.crops import FRAMES_PER_CROP, Crop, RegisteredSetup
-from procam.baselines.compensation.network import compensation_loss
+from procam.baselines.compensation.crops import FRAMES_PER_CROP, Crop, CropReader, RegisteredSetup
+from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.compensation.panet import PANet
 from procam.baselines.compensation.photometric import PhotometricNet
 from procam.baselines.training import Schedule, Training, train
@@ -31,6 +32,8 @@ SCHEDULE = Schedule(
 as many pixels as CompenHR's 4 frames."""
 VALIDATION_BATCHES = 8
 BATCHES_AHEAD = 4
+MAX_OPEN_SETUPS = 64
+"""Each holds two files open, and some systems allow a process only 256."""
 
 Batch = list[Crop]
 
@@ -45,19 +48,20 @@ def pretrain_network(
     network.to(training.device)
     counted = _Counted(network)
     validating = [setup for setup in setups if len(setup.recording.captures("validation"))]
+    reader = lru_cache(MAX_OPEN_SETUPS)(CropReader)
 
     def draw(pool: Sequence[RegisteredSetup], split: Split, number: int) -> Batch:
         rng = np.random.default_rng(derive_seed(training.seed, "crops", split, number))
         chosen = np.resize(rng.permutation(len(pool)), SCHEDULE.batch_size)
-        return [pool[index].crop(split, crop_px, rng, split == "train") for index in chosen]
+        return [reader(pool[i], split).crop(crop_px, rng, split == "train") for i in chosen]
 
     def validated(measure: Callable[[Tensor, Tensor], Tensor]) -> float:
         batches = (draw(validating, "validation", number) for number in range(VALIDATION_BATCHES))
         pairs = (_predict(network, batch, training.device) for batch in batches)
         return sum(measure(*pair).item() for pair in pairs) / VALIDATION_BATCHES
 
-    with ThreadPoolExecutor(BATCHES_AHEAD) as readers:
-        batches = _ReadAhead(lambda number: draw(setups, "train", number), readers)
+    with ThreadPoolExecutor(BATCHES_AHEAD) as threads:
+        batches = _ReadAhead(lambda number: draw(setups, "train", number), threads)
 
         def batch_loss(_: Tensor) -> Tensor:
             batch = batches.take(int(counted.batches_taken))
@@ -81,17 +85,17 @@ class _Counted(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
-        self.register_buffer("batches_taken", torch.zeros((), dtype=torch.float64))
+        self.register_buffer("batches_taken", torch.tensor(0))
 
 
 class _ReadAhead:
-    def __init__(self, read: Callable[[int], Batch], readers: Executor) -> None:
-        self._read, self._readers = read, readers
+    def __init__(self, read: Callable[[int], Batch], threads: Executor) -> None:
+        self._read, self._threads = read, threads
         self._coming: dict[int, Future[Batch]] = {}
 
     def take(self, number: int) -> Batch:
         self._coming = {
-            later: self._coming.get(later) or self._readers.submit(self._read, later)
+            later: self._coming.get(later) or self._threads.submit(self._read, later)
             for later in range(number, number + BATCHES_AHEAD + 1)
         }
         return self._coming.pop(number).result()

@@ -1,0 +1,70 @@
+"""`procam pretrain`: one photometric network, trained on many setups."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from procam.cli.generate import MAX_COUNT
+from procam.cli.terminal import progress_bars, say
+from procam.errors import ProcamError
+
+MAX_FRAMES = 1_000_000
+
+
+def _option(metavar: str, text: str, default: str | bool = True, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=default, **limits)
+
+
+def pretrain(
+    out: Annotated[Path, _option("DIR", "A new or empty folder, or that of a job to resume.")],
+    dataset: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DATASET]", help="A folder from `procam generate`."),
+    ] = None,
+    count: Annotated[
+        int | None,
+        _option("N", "Setups to sample and capture, in place of DATASET.", min=1, max=MAX_COUNT),
+    ] = None,
+    ranges: Annotated[Path | None, _option("FILE", "The sampler's ranges, as TOML.")] = None,
+    images: Annotated[Path | None, _option("DIR", "Photos to project.", "built in")] = None,
+    train: Annotated[
+        int | None, _option("N", "Pairs per sampled setup.", "500", min=1, max=MAX_FRAMES)
+    ] = None,
+    network: Annotated[
+        str, _option("NAME", "panet, for compenhr; or compennest, for the cmpst methods.")
+    ] = "panet",
+    steps: Annotated[
+        int | None, _option("N", "Training steps.", "20000 on CUDA, 6000 on a CPU", min=1)
+    ] = None,
+    seed: Annotated[int, _option("N", "Decides the sampled setups and the training.", min=0)] = 0,
+    device: Annotated[str | None, _option("NAME", "cpu or cuda.", "cuda if there is one")] = None,
+) -> None:
+    """Pre-train a photometric network on many setups, so that a new one needs few pairs."""
+    if (dataset is None) == (count is None):
+        raise ProcamError("name a dataset from `procam generate`, or give --count, but not both")
+    for flag, value in (("--ranges", ranges), ("--images", images), ("--train", train)):
+        if dataset and value:
+            raise ProcamError(f"{flag} is for sampled setups; leave it out, or give --count")
+    from procam.benchmark import pretrain as job
+    from procam.simulator.sampler import Ranges
+
+    source = dataset or job.Sampled(
+        count or 0, Ranges.load(ranges) if ranges else None, images, train or job.PAPER_FRAMES
+    )
+    with progress_bars() as progress:
+        weights = job.pretrain(
+            source,
+            out,
+            network=network,
+            steps=steps,
+            seed=seed,
+            device=device,
+            progress=progress,
+            announce=say,
+        )
+    print(f"{weights.path}: {weights.about['summary']}")
+    if psnr := weights.about.get("validation_psnr"):
+        print(f"validation crops: {psnr} dB")
+    if shortfall := weights.about.get("shortfall"):
+        print(f"reduced: {shortfall}")
