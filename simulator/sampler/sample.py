@@ -26,7 +26,7 @@ def sample_setup(ranges: Ranges, seed: int, index: int) -> Setup:
     aspect = ranges.projector.height_px / ranges.projector.width_px
     coaxial = dice("rig").chance(ranges.coaxial)
     subject = draw_subject(ranges.scene, aspect, dice("scene"))
-    projector = _tidy(draw_projector(ranges.projector, subject, dice("projector")))
+    projector = tidy(draw_projector(ranges.projector, subject, dice("projector")))
     lens = Projector.model_validate(projector).lens()
     tables = {
         "rig": "coaxial" if coaxial else "side-by-side",
@@ -35,7 +35,7 @@ def sample_setup(ranges: Ranges, seed: int, index: int) -> Setup:
         "objects": subject.objects,
         "ambient": draw_ambient(ranges.ambient, subject, dice("ambient")),
     }
-    return Setup.model_validate(_tidy(tables))
+    return Setup.model_validate(tidy(tables))
 
 
 def sample_setups(ranges: Ranges, seed: int, count: int) -> Iterator[tuple[str, Setup]]:
@@ -43,13 +43,13 @@ def sample_setups(ranges: Ranges, seed: int, count: int) -> Iterator[tuple[str, 
     return ((f"sample-{index:04}", sample_setup(ranges, seed, index)) for index in range(count))
 
 
-def _tidy(value: Any) -> Any:
+def tidy(value: Any) -> Any:
     """Plain Python values of 5 significant digits, which read well in a file."""
     match value:
         case dict():
-            return {key: _tidy(item) for key, item in value.items()}
+            return {key: tidy(item) for key, item in value.items()}
         case list() | tuple() | np.ndarray():
-            return [_tidy(item) for item in value]
+            return [tidy(item) for item in value]
         case float():
             return float(f"{value:.5g}") + 0.0
     return value

@@ -13,7 +13,7 @@ Table = dict[str, Any]
 
 _MEDIA = ("marble", "marble", "potato", "skin1", "skin2", "chicken1", "skimmilk", "apple")
 _NOT_ON_FABRIC = {"bricks", "wood", "marble"}
-_METALS = ((0.75, 0.75, 0.75), (0.9, 0.7, 0.32), (0.9, 0.55, 0.4))
+METALS = ((0.75, 0.75, 0.75), (0.9, 0.7, 0.32), (0.9, 0.55, 0.4))
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class _Studio:
             x_m = left_m + slot_m * index + dice.between(radius_m, slot_m - radius_m)
             material = {"albedo": dice.colour((0.6, 0.95), (0.4, 0.85))} | self.finish()
             if "metal" in material:
-                material |= {"albedo": dice.pick(_METALS), "gloss": 1}
+                material |= {"albedo": dice.pick(METALS), "gloss": 1}
             found.append(self.solid(x_m, z_m, radius_m, material))
         return found
 

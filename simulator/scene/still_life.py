@@ -24,7 +24,7 @@ _TRIES = 400
 
 def still_life(life: StillLife, name: str) -> list[Part]:
     rng = np.random.default_rng(life.seed)
-    kinds = np.concatenate([rng.permutation(list(THINGS)) for _ in range(life.things)])
+    kinds = kinds_to_try(rng, life.things)
     placed = np.empty((0, 3))  # x, z and radius of each footprint
     parts = _stage(life, name)
     # What does not fit is passed over, but not for ever.
@@ -43,6 +43,11 @@ def still_life(life: StillLife, name: str) -> list[Part]:
         if len(placed) == life.things:
             return parts
     raise ProcamError(f"only {len(placed)} things fit in size_m; enlarge it or lower things")
+
+
+def kinds_to_try(rng: np.random.Generator, things: int) -> list[str]:
+    """The order in which a still life takes its things. No kind returns before all have come."""
+    return [str(kind) for _ in range(things) for kind in rng.permutation(list(THINGS))]
 
 
 def _free_spot(

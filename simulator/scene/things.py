@@ -19,8 +19,8 @@ from procam.simulator.setup.objects import Relief
 Thing = list[tuple[Shape, Material]]
 
 # Chosen by eye, not measured.
-_WAX = Medium(scattering_per_mm=(0.9, 0.9, 0.9), absorption_per_mm=(0.003, 0.006, 0.02))
-_CELLULOID = Medium(scattering_per_mm=(0.35, 0.35, 0.35), absorption_per_mm=(0.002, 0.002, 0.003))
+WAX = Medium(scattering_per_mm=(0.9, 0.9, 0.9), absorption_per_mm=(0.003, 0.006, 0.02))
+CELLULOID = Medium(scattering_per_mm=(0.35, 0.35, 0.35), absorption_per_mm=(0.002, 0.002, 0.003))
 _GLAZES = [
     (0.8, 0.78, 0.72),
     (0.05, 0.14, 0.5),
@@ -73,7 +73,7 @@ def _candle(rng: Generator) -> Thing:
     tint = _pick(rng, [1, 1, (1, 0.45, 0.35), (1, 0.85, 0.5)])
     wick = _at(partial(shapes.cylinder, 0.0009, 0.012), (tall - 0.2) * radius_m + 0.0063)
     return [
-        (body, _material(albedo=tint, subsurface=_WAX, gloss=0.04)),
+        (body, _material(albedo=tint, subsurface=WAX, gloss=0.04)),
         (wick, _material(albedo=0.03)),
     ]
 
@@ -81,7 +81,7 @@ def _candle(rng: Generator) -> Thing:
 def _ping_pong_ball(rng: Generator) -> Thing:
     """A thin medium stands for the hollow inside."""
     tint = _pick(rng, [0.92, 0.92, (0.95, 0.45, 0.08)])
-    material = _material(albedo=tint, subsurface=_CELLULOID, translucency=0.5)
+    material = _material(albedo=tint, subsurface=CELLULOID, translucency=0.5)
     return [(partial(shapes.sphere, 0.02), material)]
 
 
