@@ -113,6 +113,10 @@ class _Trainable:
     def __init__(self, name: str, settings: LearnedSettings | None) -> None:
         self.name, self.settings = name, settings or LearnedSettings()
         self._trained: TrainedSeparator | None = None
+        self.network: SeparationNet | None = None
+        """Where the harness finds the parameters to count."""
+        self.fit_s = 0.0
+        """The time of its training loops, with that of the runs which they resumed."""
 
     @property
     def trained(self) -> TrainedSeparator:
@@ -138,6 +142,7 @@ class _Trainable:
 
     def load(self, folder: Path) -> None:
         self._trained = TrainedSeparator.load(folder)
+        self.network = self._trained.network
 
     def _train(
         self,
@@ -156,7 +161,7 @@ class _Trainable:
         with seeded_weights(training.seed):
             joint = _Joint(make_tiles(), self.settings).to(training.device)
         judge = partial(joint.validation_loss, validating or learning, training.seed)
-        train(
+        self.fit_s += train(
             joint,
             lambda patches: joint.loss([learning[n % len(learning)] for n in patches.tolist()]),
             max(PATCHES_PER_SCENE, self.settings.batch_size) * len(learning),
@@ -182,6 +187,7 @@ class _Trainable:
         settings = self.settings.model_dump(mode="json") | budget
         tiles = joint.tiles().clamp(0, 1).cpu()
         self._trained = TrainedSeparator(self.name, tiles, joint.network, notes, settings)
+        self.network = joint.network
 
 
 class Learned(_Trainable):

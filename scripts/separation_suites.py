@@ -1,0 +1,149 @@
+"""Draw the separation suites. Their files are frozen: run this only to make a new version.
+
+python scripts/separation_suites.py benchmark/suites
+"""
+
+from itertools import cycle
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import torch
+import typer
+
+from procam import Rig, Setup
+from procam.simulator.patterns import checkers
+from procam.simulator.sampler.close_ups import DISTANCE_M, WIDTH_M, Theme, draw_close_up
+from procam.simulator.sampler.dice import Dice
+from procam.simulator.setup.model import format_toml
+from procam.simulator.tracing.settings import TraceSettings
+
+Tables = dict[str, Any]
+
+VERSION = 1
+TRAINED = ["duan", "learned-1", "learned-2", "learned-3"]
+GROUPS = ("subsurface", "diffuse", "mirror-like")
+MIRROR_LIKE_CONTRAST = 0.25
+"""Of interreflection under checkers: about 0.1 between matte surfaces, and 0.5 off a mirror."""
+MEASURED_AT_PX = 200
+
+
+class Design(NamedTuple):
+    about: str
+    series: str
+    """Suites of one series hold the same scenes."""
+    side_px: int
+    counts: dict[str, int]
+    header: Tables
+    settings: Tables
+    quality: float = 1.0
+
+
+DESIGNS = {
+    "separation-tiny": Design(
+        "Part of `procam demo`. It shows the methods at work; it is too small to rank them.",
+        "tiny",
+        120,
+        {"train": 6, "validation": 1, "test": 3},
+        {"methods": ["nayar-25", "nayar-2", *TRAINED], "steps": 700},
+        {"width": 8, "batch_size": 8, "patch_px": 40, "cells_px": [5]},
+        quality=0.25,
+    ),
+    "separation-small": Design(
+        "Every separator, with a smaller network and schedule than the paper's.",
+        "still-life",
+        200,
+        {"train": 24, "validation": 3, "test": 12},
+        {"steps": 6000},
+        {"width": 16, "batch_size": 8, "patch_px": 40},
+    ),
+    "separation-full": Design(
+        "The scenes of separation-small in finer pixels, with the paper's network and schedule.",
+        "still-life",
+        560,
+        {"train": 24, "validation": 3, "test": 12},
+        {},
+        {},
+    ),
+}
+
+
+def devices(side_px: int) -> Tables:
+    """One camera pixel per projector pixel, and the same blur in pixels at any size.
+
+    The blur makes Nayar's two images about as poor as Ueda et al. (2024) found them.
+    """
+    aperture_m = round(0.003 * 200 / side_px, 5)
+    projector = {
+        "width_px": side_px,
+        "height_px": side_px,
+        "throw_ratio": round(DISTANCE_M / WIDTH_M, 2),
+        "aperture_radius_m": aperture_m,
+        "brightness": 0.25,
+        "response": {"gamma": [2.2, 2.15, 2.3]},
+        "colour_mixing": [[0.94, 0.07, 0.01], [0.04, 0.9, 0.06], [0.01, 0.08, 0.95]],
+        "black_level": 0.004,
+        "vignetting": 0.1,
+    }
+    camera = {
+        "aperture_radius_m": aperture_m / 2,
+        "blur_sigma_px": 0.45,
+        "vignetting": 0.1,
+        "response": "linear",
+        "exposure_percentile": 99.5,
+        "full_well_e": 12000,
+        "read_noise_e": 6,
+    }
+    return {"rig": "coaxial", "projector": projector, "camera": camera}
+
+
+@torch.no_grad()
+def group_of(scene: Tables) -> str:
+    """Which kind of light makes most of the scene's global layer, from a quick trace."""
+    tables = devices(MEASURED_AT_PX)
+    setup = Setup.model_validate(
+        tables | scene | {"projector": tables["projector"] | scene["projector"]}
+    )
+    rig = Rig.trace(setup, settings=TraceSettings(quality=0.125))
+    white = rig.layers(rig.projector.flat(1.0))
+    if white.subsurface.sum() > white.interreflection.sum():
+        return "subsurface"
+    boards = checkers(rig.projector.shape, 8, [(0, 0), (8, 0), (4, 4), (12, 4)])
+    least, most = rig.layers(boards).interreflection.aminmax(dim=0)
+    contrast = (most - least).sum() / white.interreflection.sum()
+    return "mirror-like" if contrast > MIRROR_LIKE_CONTRAST else "diffuse"
+
+
+def draw(name: str, design: Design, measured: dict[str, str]) -> Tables:
+    """The suite's tables. ``measured`` keeps each scene's group for the other suites."""
+    setups, splits = {}, {}
+    for split, count in design.counts.items():
+        splits[split] = [f"{design.series}-{split}-{index + 1:02}" for index in range(count)]
+        for scene, theme in zip(splits[split], cycle(get_args(Theme))):
+            setups[scene] = draw_close_up(theme, Dice("separation", VERSION, scene))
+    for scene in splits["test"]:
+        measured[scene] = measured.get(scene) or group_of(setups[scene])
+    groups = {group: [s for s in splits["test"] if measured[s] == group] for group in GROUPS}
+    tables = {
+        "suite": {"format_version": 1, "name": name, "version": VERSION} | design.header,
+        "generate": {"task": "separation", "seed": 0, "trace": {"quality": design.quality}},
+        "settings": [{"methods": TRAINED} | design.settings] if design.settings else [],
+        "splits": splits,
+        "groups": {group: scenes for group, scenes in groups.items() if scenes},
+        "shared": devices(design.side_px),
+        "setups": setups,
+    }
+    return {key: table for key, table in tables.items() if table}
+
+
+def main(folder: Path, only: list[str] | None = None) -> None:
+    """Write the suites' files into FOLDER."""
+    measured: dict[str, str] = {}
+    for name in only or DESIGNS:
+        design = DESIGNS[name]
+        head = f"# {design.about}\n# Drawn by scripts/separation_suites.py.\n\n"
+        text = head + format_toml(draw(name, design, measured))
+        (folder / f"{name}.toml").write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    typer.run(main)
