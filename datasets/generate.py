@@ -1,6 +1,6 @@
 """From setups to a dataset folder, one setup at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -10,12 +10,13 @@ import torch
 from procam.compute import torch_device
 from procam.datasets import job
 from procam.datasets.content import Content
-from procam.datasets.manifest import INPUTS, MANIFEST, SETUPS, Manifest, setup_path
+from procam.datasets.manifest import INPUTS, MANIFEST, SETUPS, SUITE, Manifest, setup_path
 from procam.datasets.options import GenerateOptions
+from procam.datasets.patterns import Patterns
 from procam.datasets.reader import Dataset
 from procam.datasets.writer import write_inputs, write_recording
 from procam.errors import ProcamError
-from procam.files import PARTIAL
+from procam.files import PARTIAL, replacing
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.renderers import check_renderer
@@ -29,13 +30,24 @@ def generate(
     options: GenerateOptions | None = None,
     progress: Progress = silent,
     device: str | torch.device | None = None,
+    *,
+    only: Collection[str] | None = None,
+    patterns: Patterns | None = None,
+    suite_json: str | None = None,
 ) -> Dataset:
     """Write a dataset, or finish the same one. Anything else in ``out`` is refused.
 
     Nothing is written until the images have been read and the first setup has been traced.
-    ``device`` is by default CUDA if there is one.
+
+    Args:
+        device: By default CUDA if there is one.
+        only: The setups to make now. The others stay pending.
+        patterns: What a separation dataset shows.
+        suite_json: The text of ``suite.json``, which the benchmark reads.
     """
     folder, options, place = Path(out), options or GenerateOptions(), torch_device(device)
+    if (options.task == "separation") != (patterns is not None):
+        raise ProcamError('patterns go with task = "separation"; give both or neither')
     job.check_names(list(setups))
     earlier = job.earlier_manifest(folder)
     check_renderer(options.renderer)
@@ -43,17 +55,17 @@ def generate(
     manifest = job.plan(setups, options, content)
     if earlier:
         manifest = job.resume(manifest, earlier, folder)
-    shapes = job.panel_shapes(setups)
+    shapes = job.input_shapes(setups, options)
     for name, state in manifest.setups.items():
-        if state.state != "complete":
+        if state.state != "complete" and (only is None or name in only):
             with closing(_rig(name, setups[name], options, place, progress)) as rig:
-                manifest = _with_inputs(manifest, folder, content, shapes, progress)
-                write_recording(folder, name, rig, options, progress)
+                manifest = _with_inputs(manifest, folder, content, shapes, suite_json, progress)
+                write_recording(folder, name, rig, options, patterns, progress)
             del rig  # Or two operators would be in memory during the next trace.
             done = {name: state.completed(setup_path(folder, name))}
             manifest = manifest.model_copy(update={"setups": manifest.setups | done})
             manifest.write(folder)
-    manifest = _with_inputs(manifest, folder, content, shapes, progress)
+    manifest = _with_inputs(manifest, folder, content, shapes, suite_json, progress)
     for folder_used in (folder, folder / SETUPS):
         for left_by_a_killed_run in folder_used.glob(f".*{PARTIAL}"):
             left_by_a_killed_run.unlink()
@@ -82,6 +94,7 @@ def _with_inputs(
     folder: Path,
     content: Content,
     shapes: list[tuple[int, int]],
+    suite_json: str | None,
     progress: Progress,
 ) -> Manifest:
     """Start the folder and write the projector images, unless that has been done."""
@@ -95,5 +108,8 @@ def _with_inputs(
             update={"inputs": manifest.inputs.completed(folder / INPUTS)}
         )
         manifest.write(folder)
+    if suite_json is not None:
+        with replacing(folder / SUITE) as partial:
+            partial.write_text(suite_json, encoding="utf-8")
     (folder / SETUPS).mkdir(exist_ok=True)
     return manifest

@@ -16,8 +16,9 @@ from procam.simulator.setup import Setup
 _ANOTHER_FOLDER = "repeat the first command, or name a new folder for --out"
 
 
-def panel_shapes(setups: Mapping[str, Setup]) -> list[tuple[int, int]]:
-    return sorted({(s.projector.height_px, s.projector.width_px) for s in setups.values()})
+def input_shapes(setups: Mapping[str, Setup], options: GenerateOptions) -> list[tuple[int, int]]:
+    panels = ((s.projector.height_px, s.projector.width_px) for s in setups.values())
+    return sorted(set(map(options.input_shape, panels)))
 
 
 def check_names(names: list[str]) -> None:
@@ -45,15 +46,17 @@ def plan(setups: Mapping[str, Setup], options: GenerateOptions, content: Content
     return Manifest(
         seed=options.seed,
         options=options.recorded(),
-        inputs=FileState(recipe=_digest([content.identity(), panel_shapes(setups)])),
+        inputs=FileState(recipe=_digest([content.identity(), input_shapes(setups, options)])),
         setups={name: FileState(recipe=_digest(s.model_dump())) for name, s in setups.items()},
     )
 
 
 def resume(wanted: Manifest, earlier: Manifest, folder: Path) -> Manifest:
     """``wanted``, with what ``earlier`` has finished. A setup not yet written may have changed."""
-    for key, value in wanted.options.items():
-        if (before := earlier.options.get(key)) != value:
+    defaults = GenerateOptions().model_dump(mode="json")
+    for key in sorted(wanted.options | earlier.options, key=lambda key: key != "task"):
+        before, value = ((defaults | job.options).get(key) for job in (earlier, wanted))
+        if before != value:
             raise ProcamError(
                 f"{folder}: holds a dataset made with {key} = {before}, not {value}; "
                 + _ANOTHER_FOLDER

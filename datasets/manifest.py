@@ -14,6 +14,7 @@ from procam.simulator.storage import FORMAT, FORMAT_VERSION, check_format
 MANIFEST = "manifest.json"
 INPUTS = "inputs.h5"
 SETUPS = "setups"
+SUITE = "suite.json"
 MAX_MANIFEST_BYTES = 256 * 2**20
 MAX_NAME_BYTES = 200
 

@@ -79,11 +79,13 @@ class Recording:
 
     def frames(self, split: Split, field: str) -> Frames:
         """``field`` is input, capture, or with ``--layers`` the name of a layer."""
-        name = f"{split}/{field}"
-        with storage.reading(self.path) as file:
-            if name not in file:
-                raise ProcamError(f"{self.path}: has no /{name}; frames get layers from --layers")
-            return Frames(self.path, name, file[name].shape)
+        if field in ("input", "capture"):
+            return self._stack(f"{split}/{field}", "generate a dataset for compensation")
+        return self._stack(f"{split}/{field}", "frames get layers from --layers")
+
+    def patterns(self, name: str, field: str) -> Frames:
+        """One set of a separation dataset. ``field`` is tile, input, capture or linear."""
+        return self._stack(f"patterns/{name}/{field}", "--task separation stores patterns")
 
     def reference(self, level: Literal["black", "gray", "white"]) -> Tensor:
         """The capture of a flat input: ``(1, 3, Hc, Wc)`` in 0..1."""
@@ -106,6 +108,12 @@ class Recording:
     def rig(self, device: str | torch.device | None = None) -> Rig:
         """The stored operator and devices, whichever renderer made the frames."""
         return Rig.load(self.path, device)
+
+    def _stack(self, name: str, fix: str) -> Frames:
+        with storage.reading(self.path) as file:
+            if name not in file:
+                raise ProcamError(f"{self.path}: has no /{name}; {fix}")
+            return Frames(self.path, name, file[name].shape)
 
     def _image(self, name: str) -> Tensor:
         with storage.reading(self.path) as file:

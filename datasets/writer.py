@@ -1,9 +1,10 @@
 """Writing a dataset's HDF5 files. `docs/datasets.md` describes every field."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 import h5py
@@ -15,6 +16,7 @@ from torch import Tensor
 from procam.datasets.content import Content
 from procam.datasets.manifest import INPUTS, setup_path
 from procam.datasets.options import SPLITS, GenerateOptions, Split
+from procam.datasets.patterns import Patterns, PatternSet, linear_captures
 from procam.datasets.reader import Frames
 from procam.progress import Progress
 from procam.seeds import derive_seed
@@ -34,7 +36,7 @@ Shape = tuple[int, int]
 def write_inputs(
     folder: Path, content: Content, shapes: Iterable[Shape], progress: Progress
 ) -> None:
-    """The projector images, once for each size of panel."""
+    """The projector images, once for each size."""
     total = sum(map(len, content.sources.values()))
     with storage.creating(folder / INPUTS, "inputs") as file:
         for split, sources in content.sources.items():
@@ -53,9 +55,14 @@ def write_inputs(
 
 @torch.no_grad()
 def write_recording(
-    folder: Path, name: str, rig: Rig, options: GenerateOptions, progress: Progress
+    folder: Path,
+    name: str,
+    rig: Rig,
+    options: GenerateOptions,
+    patterns: Patterns | None,
+    progress: Progress,
 ) -> None:
-    """One setup's file: its rig, truth, reference captures and frames."""
+    """One setup's file: its rig, truth and reference captures, and its frames or patterns."""
     seed = derive_seed(options.seed, name)
     with storage.creating(setup_path(folder, name), "recording") as file:
         file.attrs.update(renderer=options.renderer, options=json.dumps(options.recorded()))
@@ -64,16 +71,47 @@ def write_recording(
         for level, code in REFERENCE_CODES.items():
             flat = np.full(rig.projector.shape, code, np.uint8)
             file[f"reference/{level}"] = rig.capture(flat, derive_seed(seed, level))
-        done, total = 0, sum(options.counts.values())
-        for split in SPLITS:
-            link = h5py.ExternalLink(f"../{INPUTS}", _input_name(rig.projector.shape, split))
-            file[f"{split}/input"] = link
-            inputs = Frames(
-                folder / INPUTS, link.path, (options.counts[split], *rig.projector.shape, 3)
-            )
-            for count in _write_frames(file[split], inputs, rig, options, derive_seed(seed, split)):
-                done += count
-                progress(f"{name}: capturing", done, total)
+        if patterns:
+            sets = patterns(rig)
+            total = sum(len(shown.codes) for shown in sets.values())
+            counts = _write_patterns(file, sets, rig, seed)
+        else:
+            total = sum(options.counts.values())
+            counts = _write_splits(file, folder, rig, options, seed)
+        for done in accumulate(counts):
+            progress(f"{name}: capturing", done, total)
+
+
+def _write_patterns(
+    file: h5py.File, sets: Mapping[str, PatternSet], rig: Rig, seed: int
+) -> Iterator[int]:
+    """Capture each set, and yield its size."""
+    for name, shown in sets.items():
+        group, count = file.create_group(f"patterns/{name}"), len(shown.codes)
+        height, width = shown.tiles.shape[2:]
+        group["tile"] = to_array(shown.tiles)
+        group["input"] = shown.codes[..., :height, :width].permute(0, 2, 3, 1).cpu().numpy()
+        captures = _stack(group, "capture", count, rig.camera.shape, rig.capture_dtype)
+        if shown.for_training:
+            linear = _stack(group, "linear", count, rig.camera.shape, np.float32)
+        for start in range(0, count, rig.batch_size):
+            batch = slice(start, start + rig.batch_size)
+            taken = rig.capture(shown.codes[batch], derive_seed(seed, "patterns", name), start)
+            captures[batch] = to_array(taken, rig.capture_dtype)
+            if shown.for_training:
+                linear[batch] = to_array(linear_captures(rig, shown.codes[batch]))
+        yield count
+
+
+def _write_splits(
+    file: h5py.File, folder: Path, rig: Rig, options: GenerateOptions, seed: int
+) -> Iterator[int]:
+    shape = options.input_shape(rig.projector.shape)
+    for split in SPLITS:
+        link = h5py.ExternalLink(f"../{INPUTS}", _input_name(shape, split))
+        file[f"{split}/input"] = link
+        inputs = Frames(folder / INPUTS, link.path, (options.counts[split], *shape, 3))
+        yield from _write_frames(file[split], inputs, rig, options, derive_seed(seed, split))
 
 
 def _write_frames(
