@@ -29,6 +29,10 @@ class _Entry:
     """The length of the paper's training; None if the method is not trained in steps."""
     pretrained: tuple[str, ...] = ()
     """The networks whose weights it does not learn from a setup, and that a user may supply."""
+    label: str = ""
+    """What tables must say beside its name, such as ``Duan-style``."""
+    model: str = ""
+    """A name for the trained model, if several methods share it. They then share checkpoints."""
 
     def stages(self, steps: int | None, weights: Mapping[str, Checkpoint]) -> tuple[Stage, ...]:
         """Where those weights come from, in a run of so many steps with these files."""

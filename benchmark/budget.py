@@ -1,24 +1,22 @@
 """How long methods train, and how that compares with their papers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 
-from procam.baselines.entry import CompensationMethod, Method
+from procam.baselines.entry import CompensationMethod, Method, SeparationMethod
 from procam.baselines.shared import Stage
-from procam.datasets.reader import Dataset
 
 CPU_PIXEL_STEPS = 1000 * 256**2
 """The default work of one training run on a CPU: minutes, not hours."""
 MIN_CPU_STEPS = 200
 
 
-def default_steps(dataset: Dataset, device: torch.device) -> int | None:
+def default_steps(input_shapes: Iterable[tuple[int, int]], device: torch.device) -> int | None:
     """A limit on steps, for a dataset that comes without a suite. On CUDA there is none."""
     if device.type != "cpu":
         return None
-    panels = (recording.setup.projector for recording in dataset.values())
-    pixels = max(panel.width_px * panel.height_px for panel in panels)
+    pixels = max(height * width for height, width in input_shapes)
     return max(MIN_CPU_STEPS, round(CPU_PIXEL_STEPS // pixels, -2))
 
 
@@ -44,6 +42,8 @@ def budget_label(
     ]
     changes = [f"{used} {unit} (paper {paper})" for used, paper, unit in amounts if used != paper]
     shortfalls = [stage.shortfall for stage in stages if stage.shortfall]
+    if isinstance(method, SeparationMethod) and method.settings:
+        shortfalls += method.settings.shortfalls()
     if not changes and not shortfalls:
         return "paper" if amounts else "none"
     kind = (

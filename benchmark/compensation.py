@@ -3,6 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
 from functools import cache, partial
 from typing import Any
 
@@ -49,6 +51,27 @@ def stored_rig(recording: Recording, device: torch.device) -> Rig:
     return recording.rig(device)
 
 
+def find_mask(
+    name: str, white: Tensor, black: Tensor, outlines: Callable[[], Tensor | None]
+) -> Tensor:
+    """Where the camera sees the projection, from display-encoded captures.
+
+    ``outlines`` gives those of ``outline_patterns``, if it can. It is called only at need.
+    """
+    mask, gain = projection_mask(white, black), (white - black)[0].mean(0)
+    if mask.all() or gain[~mask].median() <= gain[mask].median() / 2:
+        return mask
+    # The threshold has split the scene's colours, not the lit from the unlit.
+    if (captures := outlines()) is not None:
+        return direct_light_mask(white, black, captures)
+    warnings.warn(
+        f"{name}: the projection has no clear outline, so the mask may "
+        "miss part of it; for compensation, let the camera see beyond its edges",
+        stacklevel=3,
+    )
+    return mask
+
+
 class CompensationTask:
     """One recorded setup: what a method may learn from, and the two ways to score it."""
 
@@ -60,35 +83,44 @@ class CompensationTask:
         self._rig = rig or cache(partial(stored_rig, recording, device))
         self._test_inputs = recording.inputs("test")
         self.test_count = len(self._test_inputs)
-        if not self.test_count:
-            raise ProcamError("there are no test frames; generate the dataset with --test")
         camera = recording.setup.camera
-        self._is_linear = camera.bit_depth == "float" or camera.response == "linear"
+        self.is_linear = camera.bit_depth == "float" or camera.response == "linear"
         self.input_size = self._test_inputs.shape[1], self._test_inputs.shape[2]
         self.camera_size = camera.height_px, camera.width_px
         self.surface = self._encoded(recording.reference("gray"))
         white, black = (self._encoded(recording.reference(level)) for level in ("white", "black"))
         self.mask_captures = 0
         """What finding the mask took, besides the references."""
-        self.mask = self._find_mask(white, black)
+        self.mask = find_mask(recording.name, white, black, self._outlines)
         self.rectangle = displayable_rectangle(self.mask, self.input_size)
 
-    def data(self, training: Training, usage: Usage | None = None) -> CompensationData:
+    def require_test_frames(self) -> None:
+        if not self.test_count:
+            raise ProcamError("there are no test frames; generate the dataset with --test")
+
+    def data(
+        self, training: Training, usage: Usage | None = None, pairs: int | None = None
+    ) -> CompensationData:
         """All that a method is given: no test frame, true layer or operator.
 
-        The captures that it asks for are counted in ``usage``.
+        The captures that it asks for are counted in ``usage``. With ``pairs`` it gets the first so
+        many training pairs, and validation pairs in proportion, rounded down.
         """
+        stored = len(self._recording.inputs("train"))
+        if pairs is not None and pairs > stored:
+            raise ProcamError(f"there are only {stored} training pairs, not {pairs}; ask for fewer")
+        share = Fraction(1) if pairs in (None, stored) else Fraction(pairs or 0, stored)
         tally, seed = usage or Usage(), derive_seed(training.seed, "patterns")
 
         def capture(inputs: Tensor) -> Tensor:
-            codes = _codes(checked(inputs, (len(inputs), 3, *self.input_size)))
+            codes = to_codes(checked(inputs, (len(inputs), 3, *self.input_size)))
             captures = self._rig().capture(codes, seed, first_frame=tally.captures)
             tally.captures += len(codes)
             return self._masked(captures)
 
         return CompensationData(
-            train=self._pairs("train"),
-            validation=self._pairs("validation"),
+            train=self._pairs("train", share),
+            validation=self._pairs("validation", share),
             surface=self.surface * self.mask,
             mask=self.mask.clone(),
             input_size=self.input_size,
@@ -112,7 +144,7 @@ class CompensationTask:
 
         def pair(batch: Tensor) -> tuple[Tensor, Tensor]:
             inputs = self.compensate(method, self._masked(captures[batch]), tally)
-            tally.count_clipped(_codes(inputs))
+            tally.count_clipped(to_codes(inputs))
             return inputs, self._test_inputs[batch]
 
         return score_batches(map(pair, self._test_batches("surrogate", progress)), convention)
@@ -133,7 +165,7 @@ class CompensationTask:
         def pair(batch: Tensor) -> tuple[Tensor, Tensor]:
             desired = self.desired(batch)
             inputs = self.compensate(method, desired.clone(), tally)
-            tally.count_clipped(_codes(behind(inputs)))
+            tally.count_clipped(to_codes(behind(inputs)))
             return crop(self.show(inputs, rig, seed, int(batch[0]))), crop(desired)
 
         return score_batches(map(pair, self._test_batches("closed-loop", progress)), convention)
@@ -149,32 +181,25 @@ class CompensationTask:
         """The method's projector inputs, checked and timed."""
         with (usage or Usage()).timing(len(desired), self._device):
             inputs = method.compensate(desired)
-        return checked(inputs, (len(desired), 3, *self.input_size)).clamp(0, 1)
+        # The oracle drives the panel's own pixels, which may not be the inputs'.
+        size = self._rig().projector.shape if isinstance(method, Oracle) else self.input_size
+        return checked(inputs, (len(desired), 3, *size)).clamp(0, 1)
 
     def show(self, inputs: Tensor, rig: Rig, seed: int = 0, first_frame: int = 0) -> Tensor:
         """Project and capture the inputs for consecutive test images."""
         seed = derive_seed(seed, "closed-loop")
-        return self._encoded(rig.capture(_codes(inputs), seed, first_frame))
+        return self._encoded(rig.capture(to_codes(inputs), seed, first_frame))
 
-    def _find_mask(self, white: Tensor, black: Tensor) -> Tensor:
-        mask, gain = projection_mask(white, black), (white - black)[0].mean(0)
-        if mask.all() or gain[~mask].median() <= gain[mask].median() / 2:
-            return mask
-        # The threshold has split the scene's colours, not the lit from the unlit.
+    def _outlines(self) -> Tensor | None:
         try:
             rig = self._rig()
         except ProcamError:
-            warnings.warn(
-                f"{self._recording.name}: the projection has no clear outline, so the mask may "
-                "miss part of it; for compensation, let the camera see beyond its edges",
-                stacklevel=3,
-            )
-            return mask
+            return None
         patterns = outline_patterns(self.input_size)
         self.mask_captures = len(patterns)
         # Like the stored references, these do not change with the run's seed.
-        outlines = rig.capture(_codes(patterns), derive_seed(0, "mask", self._recording.name))
-        return direct_light_mask(white, black, self._encoded(outlines))
+        seed = derive_seed(0, "mask", self._recording.name)
+        return self._encoded(rig.capture(to_codes(patterns), seed))
 
     def _behind_rectangle(self, rig: Rig) -> Callable[[Tensor], Tensor]:
         """Picks, for each lit pixel of the rectangle, the pixel of an input that lights it.
@@ -189,28 +214,32 @@ class CompensationTask:
         )
 
     def _test_batches(self, label: str, progress: Progress) -> Iterator[Tensor]:
+        self.require_test_frames()
         pixels = max(math.prod(self.input_size), math.prod(self.camera_size))
         for batch in batch_indices(self.test_count, pixels):
             yield batch
             progress(label, int(batch[-1]) + 1, self.test_count)
 
-    def _pairs(self, split: Split) -> "_StoredPairs":
-        frames = self._recording.inputs(split), self._recording.captures(split)
-        return _StoredPairs(*frames, self._masked, self._device)
+    def _pairs(self, split: Split, share: Fraction) -> "StoredPairs":
+        inputs, captures = (
+            replace(frames, shape=(int(share * len(frames)), *frames.shape[1:]))
+            for frames in (self._recording.inputs(split), self._recording.captures(split))
+        )
+        return StoredPairs(inputs, captures, self._masked, self._device)
 
     def _encoded(self, captures: Tensor) -> Tensor:
         captures = captures.to(self._device)
-        return linear_to_srgb(captures) if self._is_linear else captures
+        return linear_to_srgb(captures) if self.is_linear else captures
 
     def _masked(self, captures: Tensor) -> Tensor:
         return self._encoded(captures) * self.mask
 
 
-def _codes(inputs: Tensor) -> Tensor:
+def to_codes(inputs: Tensor) -> Tensor:
     return (inputs.clamp(0, 1) * 255).round().to(torch.uint8)
 
 
-class _StoredPairs:
+class StoredPairs:
     """Frames kept at their stored bit depth, and read only if the method asks for one."""
 
     def __init__(

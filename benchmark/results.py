@@ -1,20 +1,31 @@
 """`results.csv`: one row per setup, method and protocol, with all that is needed to repeat it."""
 
 import csv
+import re
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
+from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
+from procam.errors import ProcamError
 from procam.files import replacing
 from procam.metrics import Convention
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_FILE_MIB = 256
+TRUE_LAYERS, NAYAR_LAYERS, RIGS = "true layers", "Nayar estimates", "rigs"
+"""What ``trained_on`` may list."""
+ReferenceCell = Literal["", "truth", "nayar"]
+_FORMULA = re.compile(r"'*\s*[-=+@]")
+"""Apostrophes count, so that reading can tell a name's own from the one that was added."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """The fields are the file's columns, which `docs/benchmark.md` describes."""
+    """The fields are the file's columns, which `docs/results.md` describes."""
 
     task: str
     setup: str
@@ -45,6 +56,24 @@ class Row:
     device: str
     format_version: int = FORMAT_VERSION
     error: str = ""
+    group: str = ""
+    reference: ReferenceCell = ""
+    pairs: int | None = None
+    trained_on: str = ""
+    settings: str = ""
+    notes: str = ""
+    label: str = ""
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What no two rows of a file have in common."""
+        return self.task, self.setup, self.method, self.protocol, self.reference
+
+
+_ROW = TypeAdapter(Row)
+_TEXT_COLUMNS = {
+    column.name for column in fields(Row) if column.type is str or column.default == ""
+}
 
 
 def write_results(rows: Iterable[Row], path: Path) -> None:
@@ -55,7 +84,46 @@ def write_results(rows: Iterable[Row], path: Path) -> None:
         writer.writerows(map(_inert, astuple(row)) for row in rows)
 
 
+def read_results(path: str | PathLike[str]) -> list[Row]:
+    """The rows of a ``results.csv`` of this or an earlier version, in this version's form."""
+    path, fix = Path(path), "name a results.csv as `procam bench` wrote it"
+    if not path.is_file():
+        raise ProcamError(f"{path}: no such file; {fix}")
+    if path.stat().st_size > MAX_FILE_MIB * 2**20:
+        raise ProcamError(f"{path}: is over {MAX_FILE_MIB} MiB; {fix}")
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        lines = csv.DictReader(file)
+        try:
+            return [_row(cells) for cells in lines if any(cells.values())]
+        except (ValueError, csv.Error) as error:
+            cause = str(error)
+            if isinstance(error, ValidationError):
+                first = error.errors()[0]
+                cause = f"{first['loc'][0]}: {first['msg']}"
+            raise ProcamError(f"{path}: line {lines.line_num}: {cause}; {fix}") from None
+
+
+def _row(cells: dict[str, str]) -> Row:
+    if None in cells or None in cells.values():
+        raise ValueError("has another number of cells than the header")
+    version = cells.get("format_version", "")
+    if version.isdecimal() and int(version) > FORMAT_VERSION:
+        raise ValueError(f"format_version {version} is newer than this procam reads")
+    values = {
+        name: _as_typed(cell) if name in _TEXT_COLUMNS else cell or None
+        for name, cell in cells.items()
+    }
+    row = _ROW.validate_python(values | {"format_version": FORMAT_VERSION})
+    if row.status == "ok" and None in (row.psnr, row.rmse, row.ssim, row.delta_e):
+        raise ValueError("is ok, yet lacks a score")
+    # Version 1 had one reference, and no column for it.
+    return replace(row, reference=row.reference or "truth") if row.task == "separation" else row
+
+
 def _inert(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _as_typed(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -1,18 +1,27 @@
 """The separation protocol: project a method's patterns through a rig, and score its layers."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
+from procam.baselines.entry import SeparationMethod
 from procam.baselines.separation.calibration import pattern_codes, pattern_light
+from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Separated, Separator
 from procam.benchmark.costs import Usage
 from procam.benchmark.outputs import checked
+from procam.datasets.patterns import linear_captures
 from procam.metrics import Convention, Scores, score
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.rig import Rig
 
 PROTOCOLS = ("direct", "global")
+Reference = Literal["truth", "nayar"]
+REFERENCES: tuple[Reference, ...] = ("truth", "nayar")
+TRUTH = SeparationMethod(name="true-layers", build=Nayar, citation="", departures=())
+"""Stands for the truth, in the rows that score it against the Nayar reference. It is never run."""
 
 
 @torch.no_grad()
@@ -20,6 +29,24 @@ def true_layers(rig: Rig) -> Separated:
     """What an ideal sensor behind the rig's camera lens records of full white."""
     layers = rig.layers(rig.projector.flat(1.0))
     return Separated(layers.direct, layers.global_)
+
+
+def reference_layers(rig: Rig, reference: Reference, scene: str) -> Separated:
+    """The true layers, or the estimate of ``nayar-25`` from captures of its own.
+
+    Their noise depends on the scene's name alone, so no method shares it and no run changes it.
+    """
+    if reference == "truth":
+        return true_layers(rig)
+    return separate_through(rig, Nayar(), derive_seed(0, "reference", scene))
+
+
+def clean_light(rig: Rig, tiles: Tensor) -> Tensor:
+    """What ``capture_patterns`` would give for these tiles without noise and clipping."""
+    projector = rig.projector
+    codes = pattern_codes(tiles.to(rig.device), projector.shape, projector.response)
+    black = linear_captures(rig, projector.flat(0.0))
+    return (linear_captures(rig, codes) - black) / (1 - float(projector.black_level))
 
 
 @torch.no_grad()

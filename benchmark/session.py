@@ -1,44 +1,21 @@
 """One benchmark, from the name of a suite or dataset to a folder of results."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from procam.baselines.entry import Method
-from procam.baselines.registry import METHODS, find_method, read_weights
-from procam.baselines.shared import Shared, cache_folder
-from procam.benchmark.budget import default_steps, steps_for
-from procam.benchmark.picture import Picture
-from procam.benchmark.results import Row, write_results
-from procam.benchmark.runner import Plan, device_label, run
-from procam.benchmark.suites import find_suite, suite_names
-from procam.compute import torch_device
-from procam.datasets.generate import generate
+from procam.benchmark.folder import DATASET, RunFolder
+from procam.benchmark.plan import Plan, Request, describe, make_plans
+from procam.benchmark.results import Row
+from procam.benchmark.rows import data_hash
+from procam.benchmark.runner import run
+from procam.benchmark.sources import open_source
+from procam.benchmark.workspace import Workspace, fingerprint
 from procam.datasets.reader import Dataset
-from procam.files import require_empty_folder
-from procam.metrics import Convention
 from procam.progress import Progress, silent
 
-RESULTS = "results.csv"
-PICTURE = "examples.png"
-DATASET = "dataset"
-ALL = "all"
-DEFAULT_METHODS = ("uncompensated", "colour-matrix", "compenhr", "nayar-25", "nayar-2")
-"""Together they take minutes per setup on a CPU."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """The user's choices. What is left out comes from the suite, or else has a default."""
-
-    methods: Sequence[str] = ()
-    steps: int | None = None
-    convention: Convention = "standard"
-    seed: int = 0
-    device: str | None = None
-    weights: Mapping[str, Path] = field(default_factory=dict)
-    """Official checkpoints, by network: ``rlfn`` or ``compennest``."""
+__all__ = ["Request", "run_benchmark"]
 
 
 def run_benchmark(
@@ -48,69 +25,62 @@ def run_benchmark(
     progress: Progress = silent,
     announce: Callable[[str], None] = lambda line: None,
 ) -> list[Row]:
-    """Score methods, and write ``results.csv`` and ``examples.png`` into a new or empty folder.
+    """Score methods into ``out``: a new or empty folder, or that of a run to go on with.
 
     A suite is first generated into ``out/dataset``. Each row is saved as soon as it is known.
-    ``announce`` is told, before the work starts, what it will be.
+    ``announce`` is told, before the work starts, what it will be. Returns all the folder's rows.
     """
-    folder, request = Path(out), request or Request()
-    device = torch_device(request.device)
-    is_dataset = Path(source).is_dir() and str(source) not in suite_names()
-    suite = None if is_dataset else find_suite(source)
-    methods = _find_methods(request.methods or (suite.header.methods if suite else DEFAULT_METHODS))
-    shared = Shared(request.seed, read_weights(request.weights, methods), cache_folder())
-    # A suite that was stopped while generating may go on; `generate` guards that folder itself.
-    if not (suite and folder.is_dir() and [*folder.iterdir()] == [folder / DATASET]):
-        require_empty_folder(folder)
-
-    if suite:
-        asked, limit = request.steps or suite.header.steps, None
-        setup_count, label = len(suite.setups), suite.label
-    else:
-        dataset = Dataset.open(source)
-        asked, limit = request.steps, default_steps(dataset, device)
-        setup_count, label = len(dataset), ""
-    steps = {method: steps_for(method, asked, limit) for method in methods}
-    plan = Plan(steps, device, request.convention, request.seed, label, shared)
-    for line in _describe(plan, setup_count):
-        announce(line)
-    if suite:
-        dataset = generate(suite.setups, folder / DATASET, suite.options, progress, device)
-    return _record(dataset, plan, folder, progress)
-
-
-def _find_methods(names: Sequence[str]) -> list[Method]:
-    return [find_method(one) for name in names for one in (METHODS if name == ALL else [name])]
+    path, parts = Path(out), open_source(source)
+    plans = make_plans(parts, request or Request())
+    may_hold = None if parts[0].stored else DATASET
+    with Workspace.claim(path, "bench", {}, may_hold) as workspace:
+        # They bind only once the data is there: a suite that fails to generate may be corrected.
+        workspace.check(_choices(plans))
+        folder, busy = RunFolder(path), [plan for plan in plans if plan.jobs]
+        for line in (line for plan in busy for line in describe(plan)):
+            announce(line)
+        if kept := sum(map(folder.has, folder.rows)):
+            announce(f"keeping {kept} finished rows of {path}")
+        # The first part's folder holds the others', so it is begun even if it has no work.
+        datasets = [
+            plan.part.stored
+            or plan.part.generate(path / DATASET, plan.device, progress, plan.setups_used)
+            for plan in plans
+        ]
+        for plan, dataset in zip(plans, datasets, strict=True):
+            workspace.require(_data(plan, dataset))
+        workspace.require(_choices(plans))
+        for plan, dataset in zip(plans, datasets, strict=True):
+            run(dataset, plan, folder, progress)
+        folder.finish()
+        return folder.rows
 
 
-def _describe(plan: Plan, setup_count: int) -> Iterator[str]:
-    setups = f"{setup_count} setup{'s' * (setup_count != 1)}"
-    work = f"simulating suite {plan.suite}, then scoring" if plan.suite else "scoring"
-    names = ", ".join(method.name for method in plan.steps)
-    yield f"{work} {names} on {setups}, using {device_label(plan.device)}"
-    for method, steps in plan.steps.items():
-        if steps is not None:
-            yield (
-                f"{method.name} trains for {steps} steps per setup; "
-                f"its paper trains for {method.paper_steps}"
-            )
-    yield from dict.fromkeys(stage.source for method in plan.steps for stage in plan.stages(method))
+def _choices(plans: Sequence[Plan]) -> dict[str, Any]:
+    """What decides a score, besides the data. Rows that differ in any of it must not mix."""
+    choices = {
+        "suite": plans[0].part.outline.label or "none",
+        "seed": plans[0].seed,
+        "convention": plans[0].convention,
+    }
+    for plan in plans:
+        for job in plan.jobs:
+            name = job.method.name
+            choices |= {
+                f"{name} steps": job.steps,
+                f"{name} pairs": job.pairs,
+                f"{name} weights": job.weights,
+                f"{name} settings": job.settings,
+            }
+            if job.method.task == "separation" and plan.part.outline.splits.train and job.steps:
+                choices[f"{name} targets"] = plan.references[0]
+    return choices
 
 
-def _record(dataset: Dataset, plan: Plan, folder: Path, progress: Progress) -> list[Row]:
-    rows: list[Row] = []
-    picture = Picture()
-    # Before any training, so that a folder that cannot be written costs no time, and so that a
-    # second run on the same folder is refused.
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / RESULTS).touch(exist_ok=False)
-    try:
-        for row in run(dataset, plan, picture, progress):
-            rows.append(row)
-            write_results(rows, folder / RESULTS)
-    finally:
-        if not rows:
-            (folder / RESULTS).unlink()
-    if picture:
-        picture.save(folder / PICTURE)
-    return rows
+def _data(plan: Plan, dataset: Dataset) -> dict[str, Any]:
+    task, outline = plan.part.options.task, plan.part.outline
+    lists = outline.model_dump_json(include={"groups", "splits"})
+    return {
+        f"{task} setups, groups or splits": fingerprint([*sorted(dataset), lists]),
+        **{f"{task} data for {name}": data_hash(dataset, name) for name in plan.setups_used},
+    }

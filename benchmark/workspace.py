@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from procam.simulator.storage import FORMAT, FORMAT_VERSION, check_format
 
 JOB = "job.json"
 SCRATCH = "checkpoints"
-MAX_JOB_BYTES = 2**20
+MAX_JOB_BYTES = 64 * 2**20
 _LOCK = f".lock{PARTIAL}"
 _ANOTHER_FOLDER = "repeat the first command, or name a new folder for --out"
 
@@ -28,28 +28,50 @@ class Workspace:
 
     @classmethod
     @contextmanager
-    def claim(cls, folder: Path, command: str, settings: Mapping[str, Any]) -> Iterator[Self]:
-        """Take a new or empty folder, or one that a job with these plain ``settings`` began."""
-        job = {"command": command, **settings}
-        _require_free(folder, job)
+    def claim(
+        cls, folder: Path, command: str, settings: Mapping[str, Any], may_hold: str | None = None
+    ) -> Iterator[Self]:
+        """Take a new or empty folder, or one that a job with these plain ``settings`` began.
+
+        A folder with nothing but the entry ``may_hold`` is taken too; the caller guards that.
+        """
+        workspace, is_new = cls(folder), not folder.exists()
+        held = {path.name for path in folder.iterdir()} - {_LOCK} if folder.is_dir() else set()
+        if JOB not in held and held != {may_hold}:
+            require_empty_folder(folder)
+        workspace.check({"command": command, **settings})
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(folder / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise ProcamError(f"{folder}: another run is using it; wait for that to end") from None
-        with lock:
-            if not _require_free(folder, job):
-                fields = {"format": FORMAT, "format_version": FORMAT_VERSION, "job": job}
-                with replacing(folder / JOB) as partial:
-                    partial.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
-            try:
-                yield cls(folder)
-            except ProcamError:
-                # Nothing was made, so the corrected command may have the folder.
-                if {path.name for path in folder.rglob("*") if path.is_file()} <= {JOB, _LOCK}:
-                    cls(folder).finish()
-                    (folder / JOB).unlink()
-                raise
+            with _locked(folder):
+                workspace.require({"command": command, **settings})
+                try:
+                    yield workspace
+                except ProcamError:
+                    if JOB not in held:
+                        workspace._withdraw(held)
+                    raise
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    folder.rmdir()
+
+    def check(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Refuse settings that contradict the job's. Returns the job's."""
+        job = _read_job(self.folder / JOB)
+        for key, now in settings.items():
+            if (before := job.get(key, now)) != now:
+                is_short = all(str(value) and len(str(value)) < 40 for value in (before, now))
+                is_plain = is_short and None not in (before, now)
+                change = f"{key} = {before}, not {now}" if is_plain else f"other {key}"
+                raise ProcamError(f"{self.folder}: holds a job with {change}; {_ANOTHER_FOLDER}")
+        return job
+
+    def require(self, settings: Mapping[str, Any]) -> None:
+        """``check``, and hold later runs to these settings too."""
+        job = self.check(settings) | dict(settings)
+        fields = {"format": FORMAT, "format_version": FORMAT_VERSION, "job": job}
+        with replacing(self.folder / JOB) as partial:
+            partial.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
     @property
     def scratch(self) -> Path:
@@ -60,28 +82,41 @@ class Workspace:
     def finish(self) -> None:
         shutil.rmtree(self.scratch)
 
+    def _withdraw(self, held: set[str]) -> None:
+        """If nothing was made, leave the folder as it was, so the corrected command may have it."""
+        files = (path for path in self.folder.rglob("*") if path.is_file())
+        if {path.relative_to(self.folder).parts[0] for path in files} <= {JOB, _LOCK, *held}:
+            self.finish()
+            (self.folder / JOB).unlink()
+
 
 def fingerprint(parts: Iterable[str]) -> str:
     """A setting that stands for something too long to store."""
     return hashlib.sha256(json.dumps(list(parts)).encode()).hexdigest()
 
 
-def _require_free(folder: Path, job: Mapping[str, Any]) -> bool:
-    """Refuse a folder that holds anything else. Returns whether it holds this job."""
-    path = folder / JOB
-    if not path.is_file():
-        require_empty_folder(folder)
-        return False
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system drops the lock of a process that is killed, so none is ever stale."""
+    try:
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise ProcamError(f"{folder}: another run is using it; wait for that to end") from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+
+
+def _read_job(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
     try:
         fields = json.loads(path.read_bytes()) if path.stat().st_size <= MAX_JOB_BYTES else {}
-        earlier = dict(fields["job"])
+        job = dict(fields["job"])
     except (ValueError, KeyError, TypeError):
         raise ProcamError(f"{path}: is damaged or not procam's; use another folder") from None
     check_format(fields, path)
-    for key in (*job, *earlier):
-        before, now = earlier.get(key), job.get(key)
-        if before != now:
-            is_short = max(len(str(before)), len(str(now))) < 40 and None not in (before, now)
-            change = f"{key} = {before}, not {now}" if is_short else f"other {key}"
-            raise ProcamError(f"{folder}: holds a job with {change}; {_ANOTHER_FOLDER}")
-    return True
+    return job

@@ -1,15 +1,12 @@
 import math
 
 import pytest
-import torch
 
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.entry import CompensationMethod
 from procam.baselines.registry import find_method
 from procam.benchmark.budget import budget_label, steps_for
-from procam.benchmark.picture import Picture
-from procam.benchmark.runner import Plan, run
-from procam.datasets.reader import Dataset
+from procam.benchmark.session import Request, run_benchmark
 
 
 class Crashes(Uncompensated):
@@ -27,10 +24,13 @@ class ReturnsCameraFrames(Uncompensated):
         return desired
 
 
-def rows_on(walls, setup, methods, **options):
-    only = walls.manifest.model_copy(update={"setups": {setup: walls.manifest.setups[setup]}})
-    plan = Plan(methods, torch.device("cpu"), **options)
-    return list(run(Dataset(walls.folder, only), plan, Picture()))
+@pytest.fixture
+def rows_of(walls, tmp_path_factory):
+    def run(methods, **choices):
+        request = Request(methods, steps=2, device="cpu", setups=["tinted"], **choices)
+        return run_benchmark(walls.folder, tmp_path_factory.mktemp("rows"), request)
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -41,26 +41,24 @@ def rows_on(walls, setup, methods, **options):
         (ReturnsCameraFrames, "shape (1, 3, 40, 72), not (1, 3, 20, 36)"),
     ],
 )
-def test_a_broken_method_fails_its_own_rows_only(walls, build, cause):
+def test_a_broken_method_fails_its_own_rows_only(rows_of, build, cause):
     broken = CompensationMethod(name="broken", build=build, citation="", departures=())
 
-    rows = rows_on(walls, "tinted", {broken: None, find_method("uncompensated"): None})
+    rows = rows_of([broken, "uncompensated"])
 
     assert [row.status for row in rows] == ["failed", "failed", "ok", "ok"]
     assert all(cause in row.error and row.psnr is None for row in rows[:2])
 
 
-def test_scores_depend_on_the_seed_and_not_on_the_other_methods(walls):
-    compenhr, nayar = {find_method("compenhr"): 2}, {find_method("nayar-2"): None}
-
+def test_scores_depend_on_the_seed_and_not_on_the_other_methods(rows_of):
     def scores(methods, seed):
-        rows = rows_on(walls, "tinted", methods, seed=seed)
+        rows = rows_of(methods, seed=seed)
         assert all(row.status == "ok" for row in rows)
         return {(row.method, row.protocol): row.psnr for row in rows if row.psnr < math.inf}
 
-    first, other_seed = scores(compenhr | nayar, 0), scores(compenhr | nayar, 1)
+    first, other_seed = (scores(["compenhr", "nayar-2"], seed) for seed in (0, 1))
 
-    assert scores(nayar | compenhr, 0) == first
+    assert scores(["nayar-2", "compenhr"], 0) == first
     assert all(other_seed[key] != first[key] for key in first)
 
 

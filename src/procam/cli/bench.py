@@ -16,30 +16,57 @@ class ConventionName(StrEnum):
     paper = "paper"
 
 
+class ReferenceName(StrEnum):
+    truth = "truth"
+    nayar = "nayar"
+
+
 def bench(
     source: Annotated[
         str,
         typer.Argument(
             metavar="SUITE|DATASET",
-            help="A folder from `procam generate`, the suite `tiny`, or a suite's TOML file.",
+            help="A folder from `procam generate`, a suite's TOML file, or a built-in "
+            "suite: tiny, or compensation- or separation- and then tiny, small or full.",
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="A new or empty folder, or that of a run to resume.")
+    ],
     method: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Repeat for each method, or give `all`. By default the suite's; "
-            "for a dataset, a short list that takes minutes.",
+            help="Repeat for each method, or give `all` for all that apply. "
+            "By default the suite's; without one, a short list that takes minutes.",
         ),
+    ] = None,
+    setup: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeat for each setup to score. By default all."),
     ] = None,
     steps: Annotated[
         int | None,
         typer.Option(
             min=1,
             metavar="N",
-            help="Training steps. By default the suite's; for a dataset the paper's, "
+            help="Training steps. By default the suite's; without one the paper's, "
             "cut to a few minutes' worth on a CPU.",
+        ),
+    ] = None,
+    pairs: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Train on the first N pairs, and cut the validation pairs in proportion.",
+        ),
+    ] = None,
+    reference: Annotated[
+        list[ReferenceName] | None,
+        typer.Option(
+            help="What separators are scored against: the true layers (the default), "
+            "or the 25-image Nayar estimate. Repeat it for both."
         ),
     ] = None,
     convention: Annotated[
@@ -50,6 +77,10 @@ def bench(
     ] = 0,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
+    ] = None,
+    pretrained: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="From `procam pretrain`; compenhr then fine-tunes it."),
     ] = None,
     rlfn: Annotated[
         Path | None,
@@ -69,11 +100,22 @@ def bench(
     ] = None,
 ) -> None:
     """Train and score compensation and separation methods; print a table and write results.csv."""
-    from procam.benchmark.session import PICTURE, RESULTS, Request, run_benchmark
+    from procam.benchmark.folder import PICTURE, RESULTS
+    from procam.benchmark.session import Request, run_benchmark
     from procam.benchmark.table import format_table
 
-    weights = {name: path for name, path in (("rlfn", rlfn), ("compennest", compennest)) if path}
-    request = Request(method or (), steps, convention.value, seed, device, weights)
+    files = {"panet": pretrained, "rlfn": rlfn, "compennest": compennest}
+    request = Request(
+        methods=method or (),
+        steps=steps,
+        convention=convention.value,
+        seed=seed,
+        device=device,
+        weights={name: path for name, path in files.items() if path},
+        setups=setup or (),
+        pairs=pairs,
+        references=[name.value for name in reference or ()],
+    )
     with progress_bars() as progress:
         rows = run_benchmark(source, out, request, progress, announce=say)
     # A setup's name may hold letters that the terminal's encoding lacks.

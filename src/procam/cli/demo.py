@@ -1,4 +1,4 @@
-"""`procam demo`: the tiny suite, from its setup to its table."""
+"""`procam demo`: the tiny suite, from its setups to its tables."""
 
 import itertools
 from pathlib import Path
@@ -16,11 +16,12 @@ def demo(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="A new or empty folder. By default the first free of out/demo, out/demo-2, ...",
+            help="A new or empty folder, or that of a demo to resume. "
+            "By default the first free of out/demo, out/demo-2, ...",
         ),
     ] = None,
 ) -> None:
-    """Simulate a small rig, train and score the methods, and draw a picture. It takes minutes."""
+    """Simulate small rigs, train and score the methods, and draw a picture. It takes minutes."""
     bench(SUITE, out or _free_folder())
 
 

@@ -1,0 +1,64 @@
+"""Separators on one test scene: projected, measured, scored and pictured."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from procam.baselines.separation.protocol import Calibrated, Separated
+from procam.benchmark import separation
+from procam.benchmark.calibration import calibration_of
+from procam.benchmark.costs import Usage, count_flops, count_parameters
+from procam.benchmark.memory import PeakMemory
+from procam.benchmark.picture import Picture
+from procam.benchmark.plan import Job, Plan
+from procam.benchmark.rows import Outcome
+from procam.benchmark.separation import Reference
+from procam.benchmark.separators import Separators
+from procam.progress import Progress
+from procam.simulator.rig import Rig
+
+
+@dataclass
+class SeparationTrial:
+    scene: str
+    rig: Callable[[], Rig]
+    plan: Plan
+    seed: int
+    picture: Picture | None
+    separators: Separators
+    _references: dict[Reference, Separated] = field(default_factory=dict)
+
+    def outcomes(self, job: Job, progress: Progress) -> Iterator[Outcome]:
+        if job.method is separation.TRUTH:
+            found, costs = self._reference("truth"), dict[str, Any]()
+        else:
+            found, costs = self._separate(job, progress)
+        for name in self.plan.references:
+            scores = separation.score_layers(found, self._reference(name), self.plan.convention)
+            for layer in separation.PROTOCOLS:
+                yield Outcome(layer, scores[layer], costs, name)
+
+    def _separate(self, job: Job, progress: Progress) -> tuple[Separated, dict[str, Any]]:
+        (fitted, fit), rig, usage = self.separators.fitted(job), self.rig(), Usage()
+        tiles = fitted.patterns().detach()
+        if isinstance(fitted, Calibrated):
+            fitted.calibrate(calibration_of(rig.setup, self.plan.device, tiles))
+        with PeakMemory(self.plan.device) as memory:
+            light = separation.capture_patterns(rig, fitted, self.seed, progress)
+            found = separation.separate(fitted, light, usage)
+        if self.picture:
+            truth = self._reference("truth")
+            self.picture.add_separation(self.scene, job.method.name, found, truth, tiles)
+        return found, {
+            **usage.per_frame(),
+            **fit.model_dump(exclude={"format_version"}),
+            "captures": len(light),
+            "parameters": count_parameters(fitted),
+            "flops": count_flops(fitted.separate, light),
+            "peak_memory_mb": memory.rise_mb,
+        }
+
+    def _reference(self, name: Reference) -> Separated:
+        if name not in self._references:
+            self._references[name] = separation.reference_layers(self.rig(), name, self.scene)
+        return self._references[name]
