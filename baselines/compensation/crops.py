@@ -135,8 +135,8 @@ def register(recording: Recording, mask: Tensor, is_linear: bool, path: Path) ->
 
 def _span(length: int, side_px: int, rng: Generator) -> slice:
     # Drawn from a wider range, so that the frame's edges are in a fair share of the crops.
-    start = rng.integers(-(side_px // 4), length - side_px + side_px // 4 + 1)
-    start = int(np.clip(start, 0, length - side_px))
+    drawn = rng.integers(-(side_px // 4), length - side_px + side_px // 4 + 1)
+    start = int(np.clip(drawn, 0, length - side_px))
     return slice(start, start + side_px)
 
 

@@ -52,7 +52,7 @@ def pretrain_network(
 
     def draw(pool: Sequence[RegisteredSetup], split: Split, number: int) -> Batch:
         rng = np.random.default_rng(derive_seed(training.seed, "crops", split, number))
-        chosen = np.resize(rng.permutation(len(pool)), SCHEDULE.batch_size)
+        chosen = np.resize(rng.permutation(len(pool)), SCHEDULE.batch_size).tolist()
         return [reader(pool[i], split).crop(crop_px, rng, split == "train") for i in chosen]
 
     def validated(measure: Callable[[Tensor, Tensor], Tensor]) -> float:

@@ -1,0 +1,118 @@
+"""`procam compensate`: the user's images, as the projector must show them."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from procam.cli.terminal import progress_bars, say
+from procam.errors import ProcamError
+
+
+class FitName(StrEnum):
+    whole = "whole"
+    crop = "crop"
+    stretch = "stretch"
+
+
+def _option(metavar: str, text: str, default: str | bool = True, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=default, **limits)
+
+
+def compensate(
+    out: Annotated[Path, _option("DIR", "A new or empty folder, or that of a job to resume.")],
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="MODEL|DATASET|CAPTURES",
+            help="A model.pth from this command, a dataset, or a real setup's folder.",
+        ),
+    ] = None,
+    pictures: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[IMAGE|FOLDER]...", help="What to compensate."),
+    ] = None,
+    fit: Annotated[
+        FitName, typer.Option(help="Show an image whole, or fill the projector's shape with it.")
+    ] = FitName.whole,
+    setup: Annotated[str | None, _option("NAME", "Which of a dataset's setups.")] = None,
+    method: Annotated[str | None, _option("NAME", "The method to fit.", "compenhr")] = None,
+    pretrained: Annotated[
+        Path | None, _option("FILE", "A panet.pth from `procam pretrain`, to fine-tune.")
+    ] = None,
+    compennest: Annotated[Path | None, _option("FILE", "The cmpst methods' start.")] = None,
+    rlfn: Annotated[Path | None, _option("FILE", "The official RLFN, for cmpst-sr.")] = None,
+    pairs: Annotated[
+        int | None, _option("N", "Train on the first N pairs.", "all; 500 to prepare", min=1)
+    ] = None,
+    steps: Annotated[
+        int | None, _option("N", "Training steps.", "the paper's; fewer on a CPU", min=1)
+    ] = None,
+    model: Annotated[
+        Path | None, _option("FILE", "This setup's model, ours or official, in place of a fit.")
+    ] = None,
+    align_corners: Annotated[
+        bool, typer.Option("--align-corners", help="The official model is from PyTorch 1.2.")
+    ] = False,
+    inputs: Annotated[Path | None, _option("DIR", "A real setup's projected images.")] = None,
+    size: Annotated[str | None, _option("WxH", "A real projector's size.", "the inputs'")] = None,
+    prepare: Annotated[
+        str | None, _option("WxH", "Only write the images to project on a real setup.")
+    ] = None,
+    images: Annotated[
+        Path | None, _option("DIR", "Photos for --prepare; without it, more to compensate.")
+    ] = None,
+    seed: Annotated[int, _option("N", "For training, or the prepared images.", min=0)] = 0,
+    device: Annotated[str | None, _option("NAME", "cpu or cuda.", "cuda if there is one")] = None,
+) -> None:
+    """Turn images into PNGs that look right when projected on a real or simulated setup."""
+    files = {"panet": pretrained, "compennest": compennest, "rlfn": rlfn}
+    weights = {name: path for name, path in files.items() if path}
+    if prepare is not None:
+        if source or setup or method or weights or steps or model or inputs or size:
+            raise ProcamError("--prepare takes only --out, --pairs, --images and --seed")
+        return _prepare(_size("--prepare", prepare), out, pairs, images, seed)
+    if source is None:
+        raise ProcamError("name a model, a dataset or a folder of captures, or give --prepare")
+    from procam.benchmark import compensate as job
+
+    request = job.Request(
+        setup=setup,
+        inputs=inputs,
+        size_px=None if size is None else _size("--size", size),
+        method=method,
+        weights=weights,
+        pairs=pairs,
+        steps=steps,
+        model=model,
+        align_corners=align_corners,
+        fit=fit.value,
+        seed=seed,
+        device=device,
+    )
+    chosen = [*(pictures or ()), *([images] if images else ())]
+    with progress_bars() as progress:
+        written = job.compensate(source, chosen, out, request, progress, say)
+    print(f"{written.model or 'method'}: {written.summary}")
+    if count := len(written.images):
+        print(f"{out / job.IMAGES}: {count} image{'s' * (count != 1)} to project")
+    if written.previews:
+        print(f"{out / job.PREVIEWS}: what the camera sees without, with, and what it should")
+
+
+def _prepare(
+    size_px: tuple[int, int], out: Path, pairs: int | None, images: Path | None, seed: int
+) -> None:
+    from procam.benchmark import real
+
+    with progress_bars() as progress:
+        folder = real.prepare(size_px, out, pairs or real.PAPER_PAIRS, images, seed, progress)
+    print(f"{folder}: project each, and save its capture by its name in {out / real.CAPTURES}")
+
+
+def _size(flag: str, text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", text)):
+        raise ProcamError(f"{flag}: {text!r} is not a size; write it like 1920x1080")
+    return int(found[1]), int(found[2])
