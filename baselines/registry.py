@@ -47,6 +47,7 @@ def _cmpst(
         paper_steps=network.SCHEDULE.steps,
         paper_pairs=500,
         pretrained=pretrained,
+        model="" if build is cmpst.CmpStHR else "cmpst-lr",
         citation="Huang, Sun and Ling, End-to-end Full Projector Compensation, IEEE TPAMI 2021; "
         f"as compared in {_COMPENHR}",
         departures=(

@@ -93,15 +93,18 @@ def fit_network(
         inputs, captures = data.train[indices]
         return compensation_loss(network(captures, data.surface, fast=True), inputs, terms)
 
-    def validation_loss() -> float:
-        predict = network.predictor(data.surface)
-        pixels = max(data.mask.numel(), math.prod(data.input_size))
-        batches = (data.validation[i] for i in batch_indices(len(data.validation), pixels))
-        return sum(
-            len(inputs) * compensation_loss(predict(captures), inputs, terms).item()
-            for inputs, captures in batches
-        )
-
-    validate = validation_loss if len(data.validation) else None
+    validate = partial(validation_loss, network, data, terms) if len(data.validation) else None
     warm_up = partial(batch_loss, terms=("l1",))
     return train(network, batch_loss, len(data.train), validate, schedule, data.training, warm_up)
+
+
+def validation_loss(
+    network: CompensationNet, data: CompensationData, terms: Collection[Term] = TERMS
+) -> float:
+    predict = network.predictor(data.surface)
+    pixels = max(data.mask.numel(), math.prod(data.input_size))
+    batches = (data.validation[i] for i in batch_indices(len(data.validation), pixels))
+    return sum(
+        len(inputs) * compensation_loss(predict(captures), inputs, terms).item()
+        for inputs, captures in batches
+    )

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from procam.baselines.compensation.compenhr import CompenHRNet
+from procam.baselines.compensation.compenhr import CompenHRNet, Variant
 from procam.baselines.compensation.ganet import GANet
 from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.compensation.warping import warp
@@ -67,3 +67,47 @@ def test_sides_need_not_divide_by_16(size):
 
     assert output.shape == (2, 3, *size)
     assert output.isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("dropped", "layer", "channels"),
+    [
+        ("r1", "ga_net.grid_refine_net.conv3f", 64),
+        ("r2", "ga_net.grid_refine_net.conv2f", 32),
+        ("p1", "pa_net.pa1.conv1", 48),
+        ("p2", "pa_net.pa2.conv1", 48),
+    ],
+)
+def test_dropping_a_gate_is_holding_it_open(with_reference_weights, dropped, layer, channels):
+    kept = tuple(gate for gate in Variant().gates if gate != dropped)
+    whole, without = (
+        with_reference_weights(CompenHRNet(AFFINE, (24, 40), (32, 32), variant))
+        for variant in (Variant(), Variant(gates=kept))
+    )
+    with seeded_weights(0):
+        frames = torch.rand(2, 3, 24, 40).split(1)
+    gated = whole(*frames)
+    torch.nn.init.constant_(whole.get_submodule(layer).bias, 100)
+
+    torch.testing.assert_close(without(*frames), whole(*frames))
+    assert not torch.allclose(without(*frames), gated)
+    assert sum(p.numel() for p in without.parameters()) == 1_327_646 - channels * (channels + 1)
+
+
+def test_wpga_has_cmpsts_warp_and_the_same_first_photometric_weights():
+    with seeded_weights(0):
+        whole = CompenHRNet(AFFINE, (21, 13), (20, 36))
+    with seeded_weights(0):
+        wpga = CompenHRNet(AFFINE, (21, 13), (20, 36), Variant(warping_net=True))
+
+    assert sum(p.numel() for p in wpga.ga_net.parameters()) == 27_668
+    torch.testing.assert_close(wpga.pa_net.state_dict(), whole.pa_net.state_dict())
+    assert wpga(torch.ones(1, 3, 21, 13), torch.zeros(1, 3, 21, 13)).shape == (1, 3, 20, 36)
+
+
+def test_mixed_precision_changes_the_output_by_about_a_code(reference, with_reference_weights):
+    network = with_reference_weights(CompenHRNet(AFFINE, (72, 96), (64, 64)))
+
+    output = network(reference["capture"], reference["surface"], fast=True)
+
+    assert (output - reference["compenhr_output"]).abs().mean() < 1 / 255
