@@ -78,11 +78,11 @@ class Picture:
 
     def _compensation_lines(self, rows: Sequence[Row]) -> Iterator[_Line]:
         rows = [row for row in rows if row.task == "compensation"]
-        for setup in self._setups(rows, "target"):
+        for setup, label in self._setups(rows, "target").items():
             methods = dict.fromkeys(row.method for row in rows if row.setup == setup)
             seen = [(name, self._read(setup, "compensation", name)) for name in methods]
             surface, target = ((name, self._read(setup, name)) for name in ("surface", "target"))
-            yield setup, [surface, *seen, target]
+            yield label, [surface, *seen, target]
 
     def _separation_lines(self, rows: Sequence[Row]) -> Iterator[_Line]:
         rows = [row for row in rows if row.task == "separation" and row.captures]
@@ -90,15 +90,17 @@ class Picture:
         methods = {row.method: row.label or row.method for row in by_captures}.items()
         patterns = [(title, self._read("", "patterns", name)) for name, title in methods]
         yield "tiles", [("", None), *patterns]
-        for setup in self._setups(rows, PROTOCOLS[0]):
+        for setup, label in self._setups(rows, PROTOCOLS[0]).items():
             for layer in PROTOCOLS:
                 found = [(title, self._read(setup, layer, name)) for name, title in methods]
-                yield setup, [(f"true {layer}", self._read(setup, layer)), *found]
+                yield label, [(f"true {layer}", self._read(setup, layer)), *found]
 
-    def _setups(self, rows: Sequence[Row], panel: str) -> list[str]:
+    def _setups(self, rows: Sequence[Row], panel: str) -> dict[str, str]:
+        """Those to show, each with its label."""
         groups = {row.setup: row.group for row in rows}
         with_panels = [name for name in groups if self._path(name, panel).exists()]
-        return pictured(with_panels, groups.__getitem__)
+        shown = pictured(with_panels, groups.__getitem__)
+        return {name: f"{name} ({groups[name]})" if groups[name] else name for name in shown}
 
     def _add(self, frame: Tensor, *key: str) -> None:
         shrink = min(1.0, PANEL_PX / max(frame.shape[2:]))
@@ -124,8 +126,8 @@ def _side_by_side(tiles: Tensor) -> Tensor:
     side, tiles = TILE_WINDOW_PX, tiles[:TILES_SHOWN].clamp(0, 1)
     windows = tiles.tile(math.ceil(side / tiles.shape[2]), math.ceil(side / tiles.shape[3]))
     strip = torch.cat([*functional.pad(windows[..., :side, :side], (0, 2), value=1)], dim=-1)
-    spare = (TILES_SHOWN - len(tiles)) * (side + 2)
-    return functional.pad(strip, (spare // 2, spare // 2), value=1)[None, ..., :-2]
+    margin_px = (TILES_SHOWN - len(tiles)) * (side + 2) // 2 + side // 4
+    return functional.pad(strip[None, ..., :-2], (margin_px, margin_px), value=1)
 
 
 def _wrapped(line: _Line) -> Iterator[_Line]:

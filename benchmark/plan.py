@@ -227,8 +227,8 @@ def describe(plan: Plan) -> Iterator[str]:
 
 
 def device_label(device: torch.device) -> str:
-    is_gpu = device.type == "cuda"
-    hardware = (
-        torch.cuda.get_device_name(device) if is_gpu else f"{torch.get_num_threads()} threads"
-    )
+    threads = torch.get_num_threads()
+    hardware = f"{threads} thread{'s' * (threads != 1)}"
+    if device.type == "cuda":
+        hardware = torch.cuda.get_device_name(device)
     return f"{device.type} ({hardware}{', bfloat16' * has_bfloat16(device)})"

@@ -149,3 +149,18 @@ def test_without_a_rig_only_the_rows_that_need_one_fail(harsh, tmp_path):
     assert (surrogate.method, surrogate.status) == ("uncompensated", "ok")
     assert len(failed) == 7
     assert all("has no rig" in row.error for row in [*failed, closed_loop])
+
+
+def test_inputs_of_another_size_than_the_panel_are_compensated_too(facing_a_wall, tmp_path):
+    setup = facing_a_wall((0.8, 0.5, 0.4), {"width_px": 32, "height_px": 24})
+    options = GenerateOptions(train=0, test=2, input_px=(32, 32))
+    dataset = generate({"wall": setup}, tmp_path / "data", options, device="cpu")
+
+    rows = run_benchmark(dataset.folder, tmp_path / "out", Request(METHODS[:2] + METHODS[3:4]))
+
+    rectangle = CompensationTask(dataset["wall"], CPU).rectangle
+    plain, matrix, oracle = (row.psnr for row in rows if row.protocol == "closed-loop")
+    assert dataset["wall"].inputs("test").shape == (2, 32, 32, 3)
+    assert rectangle.width == rectangle.height
+    assert plain < matrix < oracle
+    assert rows[2].psnr > rows[0].psnr + 5

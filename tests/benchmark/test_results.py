@@ -2,8 +2,11 @@ import csv
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from procam.benchmark.results import Row, write_results
+from procam import ProcamError
+from procam.benchmark.results import Row, read_results, write_results
 from procam.benchmark.table import format_table
 
 ROW = Row(
@@ -25,6 +28,16 @@ ROW = Row(
     data_hash="0f",
     versions="procam 0",
     device="cpu",
+)
+
+VERSION_1 = (
+    "task,setup,method,protocol,status,psnr,rmse,ssim,delta_e,convention,budget,steps,weights,"
+    "sees_truth,clipped_share,captures,parameters,flops,fit_s,frame_s,peak_memory_mb,seed,suite,"
+    "renderer,data_hash,versions,device,format_version,error\r\n"
+    "separation,'-20,nayar-2,direct,ok,inf,0.0,1.0,0.0,standard,none,,,False,,2,,8640,,0.001,0.3,0,"
+    "tiny v1,transport,0f,procam 0.1.0,cpu (2 threads),1,\r\n"
+    "compensation,007,oracle,closed-loop,failed,,,,,standard,none,,,True,,,,,,,,0,"
+    "tiny v1,transport,0f,procam 0.1.0,cpu (2 threads),1,no rig\r\n"
 )
 
 
@@ -61,3 +74,52 @@ def test_the_mean_is_over_setups_and_hides_no_failure():
     assert line_of(format_table([ROW, second]), "(mean)")[3] == "25.00"
     assert line_of(format_table([ROW, failed]), "(mean)")[3] == "failed"
     assert "compenhr failed on cloth: it diverged" in format_table([ROW, failed])
+
+
+def test_each_group_has_a_mean_and_a_method_that_misses_a_setup_has_none():
+    setups = {"a": ("matte", 20.0), "b": ("matte", 24.0), "c": ("specular", 10.0)}
+    rows = [replace(ROW, setup=name, group=group, psnr=dB) for name, (group, dB) in setups.items()]
+
+    lines = format_table([*rows, replace(rows[0], method="tps")]).splitlines()
+
+    means = [line.split()[-4] for line in lines if line.startswith("(mean")]
+    assert means == ["22.00", "partial", "10.00", "18.00", "partial"]
+
+
+@given(st.text("'=+-@ ,;\"\r\n0é", max_size=5), st.floats(allow_nan=False))
+def test_rows_are_read_as_they_were_written(tmp_path_factory, text, number):
+    path = tmp_path_factory.getbasetemp() / "results.csv"
+    rows = [replace(ROW, setup=text, group=text, notes=text, psnr=number, sees_truth=True), ROW]
+
+    write_results(rows, path)
+
+    assert read_results(path) == rows
+
+
+def test_version_1_is_read_and_its_columns_keep_their_places(tmp_path):
+    (tmp_path / "old.csv").write_bytes(VERSION_1.encode())
+
+    separated, failed = read_results(tmp_path / "old.csv")
+    write_results([separated], tmp_path / "new.csv")
+
+    assert (separated.setup, separated.psnr, separated.captures) == ("-20", float("inf"), 2)
+    assert (separated.reference, failed.reference) == ("truth", "")
+    assert (failed.setup, failed.psnr, failed.sees_truth) == ("007", None, True)
+    assert (tmp_path / "new.csv").read_text().startswith(VERSION_1.split()[0] + ",group,")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("),1,no rig", "),3,no rig", "line 3: format_version 3 is newer"),
+        (",inf,", ",high,", "line 2: psnr"),
+        (",inf,", ",,", "lacks a score"),
+        (",1,no rig", "", "another number of cells"),
+        (",", ";", "task"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_its_line(tmp_path, old, new, cause):
+    (tmp_path / "results.csv").write_text(VERSION_1.replace(old, new), newline="")
+
+    with pytest.raises(ProcamError, match=cause):
+        read_results(tmp_path / "results.csv")
