@@ -1,0 +1,246 @@
+"""From a folder of real photos to images of their direct and global light."""
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from procam.baselines.separation.calibration import pattern_codes, without_leak
+from procam.baselines.separation.homography import Homography
+from procam.baselines.separation.nayar import Nayar
+from procam.baselines.separation.pattern_sets import (
+    RECORD,
+    PatternRecord,
+    checked_shape,
+    fingerprint,
+    open_separator,
+    white_plane_tiles,
+)
+from procam.baselines.separation.photographs import Photographs
+from procam.baselines.separation.protocol import Calibrated, Calibration, Separated
+from procam.baselines.separation.subpa_asa import SubpaAsa
+from procam.colour import linear_to_srgb
+from procam.compute import torch_device
+from procam.datasets.stacks import write_frame
+from procam.errors import ProcamError
+from procam.files import replacing, require_empty_folder
+from procam.progress import Progress, silent
+from procam.simulator.frames import to_array
+from procam.simulator.patterns import Shape
+from procam.simulator.response import Curve
+from procam.simulator.setup.devices import MAX_PIXELS, Response
+
+FORMAT_VERSION = 1
+SUMMARY = "separation.json"
+HOMOGRAPHY = "homography.txt"
+MIN_WHITE_SHARE = 0.02
+MIN_PATTERN_MATCH = 0.7
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhotoOptions:
+    """The options of ``procam separate``."""
+
+    weights: Path | None = None
+    response: Response | None = None
+    """The camera's; by default sRGB."""
+    frames: Sequence[str] = ()
+    black: Path | None = None
+    black_level: float = 0.0
+    patterns: Path | None = None
+    """What ``write_patterns`` recorded; by default the record among the photos, if any."""
+    projector_shape: Shape | None = None
+    homography: Path | None = None
+    registered: bool = False
+    white_plane: Path | None = None
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.black_level < 1:
+            raise ProcamError(
+                "--black-level: give the projector's black over its white, from 0 to under 1, "
+                f"such as 0.004; got {self.black_level:g}"
+            )
+        if self.homography is not None and self.registered:
+            raise ProcamError("--registered photos need no --homography; give one of the two")
+
+
+@torch.no_grad()
+def separate_photos(
+    folder: Path, method: str, out: Path, options: PhotoOptions, progress: Progress = silent
+) -> Photographs:
+    """Write both layers to a new folder, and return which photos were used."""
+    entry, separator = open_separator(method, options.weights)
+    tiles, device = separator.patterns(), torch_device(options.device)
+    require_empty_folder(out)
+    shape = _projector_shape(folder, method, tiles, options)
+    photos = Photographs.find(folder, len(tiles), method, options.frames, options.black)
+    if entry.needs_coaxial_rig and options.homography is None and not options.registered:
+        raise ProcamError(
+            f"{method} must know the pattern at each pixel of a coaxial rig; give --homography, "
+            "or --registered if each pixel of the photos is one of the projector's"
+        )
+    if options.white_plane is not None and not isinstance(separator, SubpaAsa):
+        raise ProcamError(f"{method} has no use for a white plane; remove --white-plane")
+    leaks = photos.black is None and options.black_level > 0
+    if leaks and entry.needs_scenes:
+        raise ProcamError(f"{method} removes --black-level only with a photo of black; add one")
+    homography = _homography(shape, options, progress)
+
+    def light(stack: Photographs) -> Iterator[Tensor]:
+        for frame in stack.light(options.response, options.black_level, progress):
+            if options.registered:
+                _require_registered(frame, stack.frames[0], shape)
+            yield (homography.warp(frame) if homography else frame).to(device)
+
+    frames = light(photos) if entry.needs_scenes else photos.evenly_lit(light(photos))
+    if isinstance(separator, Nayar):
+        layers = separator.separate(frames)
+    else:
+        captures = torch.stack(list(frames))
+        if isinstance(separator, Calibrated):
+            _warn_of_misplaced_patterns(captures, tiles, photos.frames)
+            plane = None
+            if options.white_plane is not None:
+                found = Photographs.find(
+                    options.white_plane, len(white_plane_tiles()), "white-plane"
+                )
+                plane = _over_white(found, torch.stack(list(light(found))), tiles, captures)
+            separator.calibrate(_calibration(captures, tiles, plane))
+        layers = separator.separate(captures)
+        del captures
+    if leaks:
+        layers = Separated(*without_leak(*layers, options.black_level))
+
+    out.mkdir(parents=True, exist_ok=True)
+    for name, layer in zip(("direct", "global"), layers, strict=True):
+        linear = layer[0].mean(dim=0, keepdim=True) if photos.is_gray else layer[0]
+        write_frame(out / f"{name}.tiff", to_array(linear))
+        planes = [to_array(linear_to_srgb(plane), np.uint8) for plane in linear.split(1)]
+        write_frame(out / f"{name}.png", np.concatenate(planes, axis=-1))
+    _write_summary(out, method, tiles, photos, options, homography)
+    return photos
+
+
+def _projector_shape(
+    folder: Path, method: str, tiles: Tensor, options: PhotoOptions
+) -> Shape | None:
+    """The projector's size, if it is known. It refuses a record of other patterns."""
+    source = options.patterns or folder / RECORD
+    if options.patterns is None and not source.exists():
+        return options.projector_shape
+    record = PatternRecord.read(source)
+    # Frames that were chosen by name may be part of a larger set.
+    if not options.frames and record.method != method:
+        raise ProcamError(f"{source}: describes the patterns of {record.method}, not of {method}")
+    if record.method == method and record.tiles_sha256 != fingerprint(tiles.split(1)):
+        raise ProcamError(
+            f"{source}: describes other patterns of {method}; use the --weights that made them"
+        )
+    shape = checked_shape(record.height_px, record.width_px, str(source))
+    if options.projector_shape not in (None, shape):
+        raise ProcamError(f"{source}: is for {shape[1]}×{shape[0]} pixels; remove --size")
+    return shape
+
+
+def _homography(
+    shape: Shape | None, options: PhotoOptions, progress: Progress
+) -> Homography | None:
+    if options.homography is None:
+        return None
+    if shape is None:
+        raise ProcamError("--homography needs the projector's size; give --size or --patterns")
+    return Homography.read(options.homography, shape, options.response, progress)
+
+
+def _require_registered(frame: Tensor, path: Path, shape: Shape | None) -> None:
+    height, width = frame.shape[1:]
+    if (
+        shape not in (None, (height, width))
+        or height * width > MAX_PIXELS
+        or min(height, width) < 2
+    ):
+        raise ProcamError(
+            f"{path}: is {width}×{height}, which is not the projector's size; "
+            "give --homography in place of --registered"
+        )
+
+
+def _over_white(photos: Photographs, light: Tensor, tiles: Tensor, scene: Tensor) -> Tensor:
+    if light.shape[2:] != scene.shape[2:]:
+        raise ProcamError(f"{photos.frames[0]}: must have the size of the scene's photos")
+    pattern, white = light.split(1)
+    _warn_of_misplaced_patterns(pattern, tiles, photos.frames)
+    return torch.where(white > MIN_WHITE_SHARE * white.max(), pattern / white, 0)
+
+
+def _calibration(captures: Tensor, tiles: Tensor, white_plane: Tensor | None) -> Calibration:
+    """Of light that is in the projector's frame already."""
+    height, width = captures.shape[2:]
+
+    def projector_xy() -> Tensor:
+        grid = torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy")
+        return torch.stack(grid, dim=-1).float()
+
+    def on_white() -> Tensor:
+        if white_plane is not None:
+            return white_plane
+        warnings.warn(
+            "the pattern is taken to be sharp, so blur moves direct light into the global layer; "
+            "give --white-plane",
+            stacklevel=2,
+        )
+        return pattern_codes(tiles, (height, width), Curve()) / 255
+
+    return Calibration(projector_xy, on_white)
+
+
+def _warn_of_misplaced_patterns(captures: Tensor, tiles: Tensor, paths: Sequence[Path]) -> None:
+    """Averaged over all of its periods, a registered photo looks like its tile."""
+    height, width = tiles.shape[2:]
+    rows, columns = captures.shape[2] // height, captures.shape[3] // width
+    for capture, tile, path in zip(captures, tiles, paths, strict=False):
+        whole = capture[:, : rows * height, : columns * width]
+        period = whole.reshape(3, rows, height, columns, width).mean(dim=(0, 1, 3)).cpu()
+        match = torch.corrcoef(torch.stack([period.flatten(), tile.mean(dim=0).flatten()]))[0, 1]
+        if match < MIN_PATTERN_MATCH:
+            warnings.warn(
+                f"{path}: the pattern is not where it should be, so the layers are wrong; "
+                "check the photos' order and their registration or homography",
+                stacklevel=2,
+            )
+
+
+def _write_summary(
+    out: Path,
+    method: str,
+    tiles: Tensor,
+    photos: Photographs,
+    options: PhotoOptions,
+    homography: Homography | None,
+) -> None:
+    response = options.response or "srgb"
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "procam": version("procam"),
+        "method": method,
+        "tiles_sha256": fingerprint(tiles.split(1)),
+        "frames": [path.name for path in photos.frames],
+        "black": photos.black and photos.black.name,
+        "black_level": options.black_level,
+        "response": response
+        if isinstance(response, str)
+        else response.model_dump(exclude_none=True),
+        "pixels": "projector" if homography or options.registered else "camera",
+        "white_plane": options.white_plane and options.white_plane.name,
+    }
+    texts = {HOMOGRAPHY: homography.text()} if homography else {}
+    for name, text in (texts | {SUMMARY: json.dumps(summary, indent=2) + "\n"}).items():
+        with replacing(out / name) as partial:
+            partial.write_text(text, "utf-8")
