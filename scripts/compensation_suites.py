@@ -59,7 +59,7 @@ DESIGNS = {
                 "glossy": kind("cylinder", glossy=True),
             }
         },
-        {"methods": METHODS, "steps": 800},
+        {"methods": METHODS, "steps": 600},
         {"train": 500, "validation": 16, "test": 64},
     ),
     "compensation-full": Design(
