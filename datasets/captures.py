@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from procam.datasets.photos import SUFFIXES, UNREAD_SUFFIXES, read_photo
+from procam.datasets.photos import read_photo
+from procam.datasets.stacks import find_frames
 from procam.errors import ProcamError
 from procam.simulator.setup.devices import MAX_PIXELS, MAX_SIDE_PX
 
@@ -49,11 +50,6 @@ class CaptureFolder:
             return cls(_references(raw / "ref", COMPENNET_LEVELS), [], inputs, raw / "train")
         captures = folder / CAPTURES if (folder / CAPTURES).is_dir() else folder
         found = _by_name(captures)
-        if not found:
-            raise ProcamError(
-                f"{folder}: holds no captures; put them in {folder / CAPTURES}, "
-                "or name a dataset or a model file"
-            )
         outlines = [found[name] for name in OUTLINES if name in found]
         if 0 < len(outlines) < len(OUTLINES):
             missing = next(name for name in OUTLINES if name not in found)
@@ -84,8 +80,6 @@ class CaptureFolder:
     def input_shape(self) -> tuple[int, int]:
         """The height and width of the first image that was projected."""
         paths = [*_by_name(self._inputs()).values()]
-        if not paths:
-            raise ProcamError(f"{self.inputs}: holds no images; add those that were projected")
         pictures = (path for path in paths if path.stem.casefold() not in LEVELS)
         height, width, _ = next(read_inputs([next(pictures, paths[0])], None)).shape
         return height, width
@@ -158,16 +152,10 @@ def _references(folder: Path, other_names: dict[str, str]) -> dict[str, Path]:
 
 def _by_name(folder: Path) -> dict[str, Path]:
     """A folder's own images, by their names without suffix or case."""
-    if not folder.is_dir():
-        raise ProcamError(f"{folder}: no such folder; name one that holds images")
-    files = [path for path in folder.iterdir() if path.is_file() and path.name[0] != "."]
     found: dict[str, Path] = {}
-    # Shorter first, which puts 9 before 10.
-    for path in sorted(files, key=lambda path: (len(path.stem), path.name.casefold())):
+    for path in find_frames(folder):
         name = path.stem.casefold()
-        name = "gray" if name == "grey" else name
-        if SUFFIXES.fullmatch(path.suffix) and found.setdefault(name, path) != path:
-            raise ProcamError(f"{path}: has the name of {found[name].name}; keep one of them")
-    if not found and (unread := [p for p in files if UNREAD_SUFFIXES.fullmatch(p.suffix)]):
-        raise ProcamError(f"{unread[0]}: cannot be read; convert such files to PNG, TIFF or JPEG")
+        first = found.setdefault("gray" if name == "grey" else name, path)
+        if first != path:
+            raise ProcamError(f"{path}: has the name of {first.name}; keep one of them")
     return found
