@@ -71,6 +71,7 @@ class Row:
 
 
 _ROW = TypeAdapter(Row)
+_COLUMNS = tuple(column.name for column in fields(Row))
 _TEXT_COLUMNS = {
     column.name for column in fields(Row) if column.type is str or column.default == ""
 }
@@ -80,7 +81,7 @@ def write_results(rows: Iterable[Row], path: Path) -> None:
     """Write the whole file at once, so that a reader or a kill never meets half a row."""
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(column.name for column in fields(Row))
+        writer.writerow(_COLUMNS)
         writer.writerows(map(_inert, astuple(row)) for row in rows)
 
 
@@ -104,11 +105,14 @@ def read_results(path: str | PathLike[str]) -> list[Row]:
 
 
 def _row(cells: dict[str, str]) -> Row:
-    if None in cells or None in cells.values():
-        raise ValueError("has another number of cells than the header")
-    version = cells.get("format_version", "")
+    version = cells.get("format_version") or ""
     if version.isdecimal() and int(version) > FORMAT_VERSION:
         raise ValueError(f"format_version {version} is newer than this procam reads")
+    # A resumed run rewrites the file, and would drop a column that the user added.
+    if unknown := [name for name in cells if name and name not in _COLUMNS]:
+        raise ValueError(f"the header has the unknown column {unknown[0][:40]!r}")
+    if None in cells or None in cells.values():
+        raise ValueError("has another number of cells than the header")
     values = {
         name: _as_typed(cell) if name in _TEXT_COLUMNS else cell or None
         for name, cell in cells.items()

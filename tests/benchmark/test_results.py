@@ -115,7 +115,8 @@ def test_version_1_is_read_and_its_columns_keep_their_places(tmp_path):
         (",inf,", ",high,", "line 2: psnr"),
         (",inf,", ",,", "lacks a score"),
         (",1,no rig", "", "another number of cells"),
-        (",", ";", "task"),
+        (",", ";", "unknown column 'task;setup"),
+        (",error", ",remarks", "unknown column 'remarks'"),
     ],
 )
 def test_a_damaged_file_is_refused_with_its_line(tmp_path, old, new, cause):
