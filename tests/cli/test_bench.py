@@ -1,14 +1,18 @@
 import csv
 import shutil
+import tomllib
 
 import pytest
 import tomli_w
 from PIL import Image
 from typer.testing import CliRunner
 
-from procam.baselines.registry import METHODS
 from procam.benchmark import session, suites
+from procam.benchmark.outline import DEFAULT_METHODS
 from procam.cli import app
+from procam.datasets.reader import Dataset
+
+COMPENSATORS = ["uncompensated", "colour-matrix", "tps", "compenhr", "oracle"]
 
 
 def procam(*arguments):
@@ -20,15 +24,30 @@ def results(folder):
         return {(row["method"], row["protocol"]): row for row in csv.DictReader(file)}
 
 
-def shrunk_suite(scale=1 / 5, steps=200):
-    """The demo's suite as TOML, with a fifth of the pixels per side."""
-    suite = suites.find_suite("tiny")
-    setup = suite.setups["corner"].rescaled(scale)
+def first_setup(side_px=32):
+    setup = next(iter(suites.find_suite("tiny").setups.values()))
+    return setup.rescaled(side_px / setup.projector.width_px)
+
+
+def shrunk_suite(side_px=32, steps=200, methods=COMPENSATORS):
+    """The demo's first setup as a suite, with fewer pixels."""
+    header = {"format_version": 2, "name": "compensation-tiny", "version": 1}
     return tomli_w.dumps(
         {
-            "suite": suite.header.model_dump() | {"steps": steps},
-            "generate": {"train": 40, "validation": 4, "test": 4},
-            "setups": {"corner": setup.model_dump(mode="json", exclude_none=True)},
+            "suite": header | {"methods": methods, "steps": steps},
+            "generate": {"train": 40, "validation": 4, "test": 4, "trace": {"quality": 0.25}},
+            "setups": {"corner": first_setup(side_px).model_dump(mode="json", exclude_none=True)},
+        }
+    )
+
+
+def shrunk_scenes():
+    setup = first_setup().model_dump(mode="json", exclude_none=True)
+    return tomli_w.dumps(
+        {
+            "suite": {"name": "separation-tiny", "version": 1, "methods": ["nayar-25", "nayar-2"]},
+            "generate": {"task": "separation", "trace": {"quality": 0.1}},
+            "setups": {"scene": setup},
         }
     )
 
@@ -37,7 +56,9 @@ def shrunk_suite(scale=1 / 5, steps=200):
 def demo(tmp_path_factory):
     """A small demo, run where an earlier one left its folder: its output and its own folder."""
     folder = tmp_path_factory.mktemp("demo")
-    (folder / "tiny.toml").write_text(shrunk_suite())
+    shutil.copy(suites._FOLDER / "tiny.toml", folder)
+    (folder / "compensation-tiny.toml").write_text(shrunk_suite())
+    (folder / "separation-tiny.toml").write_text(shrunk_scenes())
     (folder / "out" / "demo").mkdir(parents=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(suites, "_FOLDER", folder)
@@ -63,20 +84,59 @@ def test_a_network_is_charged_its_pairs_and_parameters(demo):
     assert (row["captures"], row["parameters"]) == ("44", "1327646")
 
 
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [([], session.DEFAULT_METHODS), (["--method", "all"], tuple(METHODS))],
-)
-def test_a_dataset_gets_a_short_list_unless_all_are_asked_for(
-    demo, tmp_path, monkeypatch, options, expected
-):
+def test_a_dataset_gets_its_suites_methods_or_else_a_short_list(demo, tmp_path, monkeypatch):
     plans = []
-    monkeypatch.setattr(session, "run", lambda dataset, plan, *rest: plans.append(plan) or [])
+    monkeypatch.setattr(session, "run", lambda dataset, plan, *rest: plans.append(plan))
+    shutil.copytree(demo[1] / "dataset", tmp_path / "bare", ignore=shutil.ignore_patterns("suite*"))
 
-    finished = procam("bench", demo[1] / "dataset", "--out", tmp_path, *options)
+    procam("bench", demo[1] / "dataset", "--out", tmp_path / "a")
+    procam("bench", tmp_path / "bare", "--out", tmp_path / "b")
+
+    methods = [[job.method.name for job in plan.jobs] for plan in plans]
+    assert methods == [COMPENSATORS, ["nayar-25", "nayar-2"], [*DEFAULT_METHODS]]
+    assert plans[0].jobs[3].steps == 200
+
+
+def test_the_demo_again_keeps_every_row(demo, monkeypatch):
+    monkeypatch.setattr(suites, "_FOLDER", demo[1].parents[1])
+    before = (demo[1] / "results.csv").read_bytes()
+
+    finished = procam("demo", "--out", demo[1])
+
+    assert "keeping 13 finished rows" in finished.stderr
+    assert finished.stdout == demo[0].stdout
+    assert (demo[1] / "results.csv").read_bytes() == before
+
+
+def test_generating_the_demos_suite_gives_a_dataset_of_both_parts(demo, tmp_path, monkeypatch):
+    monkeypatch.setattr(suites, "_FOLDER", demo[1].parents[1])
+
+    procam("generate", "tiny", "--out", tmp_path / "data", "--train", 2, "--input-px", 24, 16)
+    finished = procam(
+        "bench",
+        tmp_path / "data",
+        "--out",
+        tmp_path / "out",
+        "--method",
+        "nayar-2",
+        "--method",
+        "uncompensated",
+    )
+
+    assert Dataset.open(tmp_path / "data")["corner"].inputs("train").shape == (2, 16, 24, 3)
+    assert "suite tiny v2/compensation-tiny v1, modified)" in finished.stdout
+    assert "suite tiny v2/separation-tiny v1)" in finished.stdout
+
+
+def test_one_setup_of_a_suite_is_all_that_is_generated(tmp_path):
+    tables = tomllib.loads(shrunk_suite(methods=["uncompensated"]))
+    tables["setups"]["other"] = tables["setups"]["corner"]
+    (tmp_path / "two.toml").write_text(tomli_w.dumps(tables))
+
+    finished = procam("bench", tmp_path / "two.toml", "--out", tmp_path / "out", "--setup", "other")
 
     assert finished.exit_code == 0
-    assert tuple(method.name for method in plans[0].steps) == expected
+    assert [path.name for path in (tmp_path / "out/dataset/setups").iterdir()] == ["other.h5"]
 
 
 def test_the_demo_says_what_it_will_do_and_leaves_a_table_and_a_picture(demo):
@@ -86,7 +146,7 @@ def test_the_demo_says_what_it_will_do_and_leaves_a_table_and_a_picture(demo):
     assert "compenhr trains for 200 steps" in finished.stderr
     assert [row["status"] for row in rows.values()] == ["ok"] * 13
     assert f"{float(rows['nayar-25', 'global']['psnr']):.2f}" in finished.stdout
-    assert "standard convention; suite tiny v1" in finished.stdout
+    assert "standard convention; suite tiny v2" in finished.stdout
     assert "reduced: 200 steps (paper 2000), 40 pairs (paper 500)" in finished.stdout
     with Image.open(folder / "examples.png") as picture:
         assert min(picture.size) > 500
@@ -101,7 +161,8 @@ def test_a_suites_dataset_gives_the_same_scores_again(demo, tmp_path):
     assert finished.exit_code == 0
     assert len((tmp_path / "results.csv").read_text().splitlines()) == 1 + 4
     for key, row in after.items():
-        assert (row["psnr"], row["data_hash"]) == (before[key]["psnr"], before[key]["data_hash"])
+        for column in "setup", "psnr", "data_hash", "suite":
+            assert row[column] == before[key][column]
 
 
 def test_steps_and_convention_reach_the_results(demo, tmp_path):
@@ -116,7 +177,7 @@ def test_steps_and_convention_reach_the_results(demo, tmp_path):
 
 
 def test_failed_rows_are_kept_and_set_the_exit_status(tmp_path):
-    (tmp_path / "dots.toml").write_text(shrunk_suite(scale=1 / 20, steps=1))
+    (tmp_path / "dots.toml").write_text(shrunk_suite(8, 1, ["compenhr", "nayar-2"]))
 
     finished = procam("bench", tmp_path / "dots.toml", "--out", tmp_path / "out")
 
@@ -146,7 +207,7 @@ def test_a_folder_with_other_data_is_left_alone(tmp_path, command, held):
         (["tiny", "--method", "CompenHR"], "did you mean compenhr?"),
         (["tinny"], "no such dataset, file or suite"),
         (["setup.toml"], "run `procam generate` on it"),
-        (["newer.toml"], "suite.format_version: 2 is newer"),
+        (["newer.toml"], "suite.format_version: 3 is newer"),
         (["typo.toml"], "did you mean steps?"),
         (["."], "has no manifest.json"),
         (["broken"], "missing or unfinished"),
@@ -155,8 +216,8 @@ def test_a_folder_with_other_data_is_left_alone(tmp_path, command, held):
 def test_bad_input_gets_one_line_and_no_folder(demo, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     suite = shrunk_suite()
-    (tmp_path / "setup.toml").write_text(suites.find_suite("tiny").setups["corner"].to_toml())
-    (tmp_path / "newer.toml").write_text(suite.replace("format_version = 1", "format_version = 2"))
+    (tmp_path / "setup.toml").write_text(first_setup().to_toml())
+    (tmp_path / "newer.toml").write_text(suite.replace("format_version = 2", "format_version = 3"))
     (tmp_path / "typo.toml").write_text(suite.replace("steps", "step"))
     shutil.copytree(demo[1] / "dataset", "broken", ignore=shutil.ignore_patterns("corner.h5"))
 

@@ -3,12 +3,15 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
+
+if TYPE_CHECKING:
+    from procam.benchmark.session import Request
 
 
 class ConventionName(StrEnum):
@@ -100,9 +103,7 @@ def bench(
     ] = None,
 ) -> None:
     """Train and score compensation and separation methods; print a table and write results.csv."""
-    from procam.benchmark.folder import PICTURE, RESULTS
-    from procam.benchmark.session import Request, run_benchmark
-    from procam.benchmark.table import format_table
+    from procam.benchmark.session import Request
 
     files = {"panet": pretrained, "rlfn": rlfn, "compennest": compennest}
     request = Request(
@@ -116,6 +117,15 @@ def bench(
         pairs=pairs,
         references=[name.value for name in reference or ()],
     )
+    run_and_print(source, out, request)
+
+
+def run_and_print(source: str, out: Path, request: "Request") -> None:
+    """Run a benchmark and show its table. Failed rows then raise a ``ProcamError``."""
+    from procam.benchmark.folder import PICTURE, RESULTS
+    from procam.benchmark.session import run_benchmark
+    from procam.benchmark.table import format_table
+
     with progress_bars() as progress:
         rows = run_benchmark(source, out, request, progress, announce=say)
     # A setup's name may hold letters that the terminal's encoding lacks.
