@@ -12,6 +12,8 @@ from procam.simulator.patterns import checkers
 
 SQUARE_PX = 2
 RIDGE = 1e-4
+MEAN_RIDGE_SHARE = 1e-3
+"""A window's means are all but exempt: under a faint pattern the ridge would even them out."""
 WINDOW_PERIODS = 4
 FREQUENCIES = 4
 """Per axis: 0, ½, 1 and 1½ cycles a window. From 2, half the checker's, the layers look alike."""
@@ -83,7 +85,9 @@ def _solve_row(photo: Tensor, lighting: Tensor, ridge: float) -> Tensor:
     n = FREQUENCIES
     gram = means(lighting[:, None] * lighting, pairs).unflatten(-1, (n, n)).unflatten(-3, (n, n))
     normal = torch.einsum("abcwvyux->cwavubyx", gram).flatten(5).flatten(2, 4)
-    normal.diagonal(dim1=-2, dim2=-1).add_(ridge)
+    penalty = photo.new_full((2, n * n), ridge)
+    penalty[:, 0] *= MEAN_RIDGE_SHARE
+    normal.diagonal(dim1=-2, dim2=-1).add_(penalty.flatten())
     known = torch.einsum("acwvu->cwavu", means(lighting * photo, faded))
     weights = torch.linalg.solve(normal, known.flatten(2)[..., None])
     patches = torch.einsum("cwavu,yv,xu->acyxw", weights.view_as(known), faded, faded)

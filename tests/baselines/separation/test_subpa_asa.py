@@ -46,12 +46,13 @@ def test_it_is_the_ridge_solution_in_each_window():
     angle = torch.pi * (torch.arange(16.0).double() + 0.5) / 16
     waves = torch.cos(angle[:, None] * torch.arange(4))
     basis, hann = torch.kron(waves, waves), torch.outer(angle.sin(), angle.sin()).flatten() ** 2
+    ridge = torch.tensor([1e-7, *[1e-4] * 15] * 2, dtype=torch.float64)
     expected = torch.zeros(2, 24, 24, dtype=torch.float64)
     for top, left in (0, 0), (0, 8), (8, 0), (8, 8):
         window = ..., slice(top, top + 16), slice(left, left + 16)
         design = torch.cat([pattern[window].reshape(-1, 1) * basis, basis / 2], dim=1)
         root = (hann / hann.sum()).sqrt()[:, None]
-        rows = torch.cat([root * design, 1e-2 * torch.eye(32)])
+        rows = torch.cat([root * design, ridge.sqrt().diag()])
         values = torch.cat([root * photo[window].reshape(-1, 1), torch.zeros(32, 1)])
         weights = torch.linalg.lstsq(rows, values).solution.view(2, 16)
         expected[window] += (weights @ basis.T * hann).view(2, 16, 16)
@@ -69,6 +70,12 @@ def test_blur_costs_direct_light_unless_the_white_plane_shows_it():
 
     assert separated(photo, blurred).direct.median() == pytest.approx(0.5, abs=0.01)
     assert separated(photo, sharp).direct.median() < 0.25
+
+
+def test_the_ridge_spares_the_means_under_a_faint_pattern():
+    faint = 0.45 + 0.1 * checkers((32, 32), 2)
+
+    assert separated(0.8 * faint, faint).direct.median() == pytest.approx(0.8, abs=0.003)
 
 
 def test_texture_finer_than_the_checker_is_lost():
