@@ -91,9 +91,11 @@ def _parse(path: Path) -> NDArray[np.float64]:
         try:
             numbers.append(float(word))
         except ValueError:
-            raise ProcamError(f"{path}: {word[:20]!r} is not a number; {fix}") from None
-    if len(numbers) != 9 or not all(abs(number) < 1e30 for number in numbers):
-        raise ProcamError(f"{path}: holds {len(numbers)} numbers, not 9 finite ones; {fix}")
+            numbers.append(math.nan)
+        if not abs(numbers[-1]) < 1e30:
+            raise ProcamError(f"{path}: {word[:20]!r} is not a finite number; {fix}")
+    if len(numbers) != 9:
+        raise ProcamError(f"{path}: holds {len(numbers)} numbers, not 9; {fix}")
     return np.reshape(numbers, (3, 3))
 
 

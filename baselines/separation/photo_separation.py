@@ -105,14 +105,14 @@ def separate_photos(
     else:
         captures = torch.stack(list(frames))
         if isinstance(separator, Calibrated):
-            _warn_of_misplaced_patterns(captures, tiles, photos.frames)
+            warn_of_misplaced_patterns(captures, tiles, photos.frames)
             plane = None
             if options.white_plane is not None:
                 found = Photographs.find(
                     options.white_plane, len(white_plane_tiles()), "white-plane"
                 )
                 plane = _over_white(found, torch.stack(list(light(found))), tiles, captures)
-            separator.calibrate(_calibration(captures, tiles, plane))
+            separator.calibrate(registered_calibration(captures, tiles, plane))
         layers = separator.separate(captures)
         del captures
     if leaks:
@@ -176,11 +176,13 @@ def _over_white(photos: Photographs, light: Tensor, tiles: Tensor, scene: Tensor
     if light.shape[2:] != scene.shape[2:]:
         raise ProcamError(f"{photos.frames[0]}: must have the size of the scene's photos")
     pattern, white = light.split(1)
-    _warn_of_misplaced_patterns(pattern, tiles, photos.frames)
+    warn_of_misplaced_patterns(pattern, tiles, photos.frames)
     return torch.where(white > MIN_WHITE_SHARE * white.max(), pattern / white, 0)
 
 
-def _calibration(captures: Tensor, tiles: Tensor, white_plane: Tensor | None) -> Calibration:
+def registered_calibration(
+    captures: Tensor, tiles: Tensor, white_plane: Tensor | None
+) -> Calibration:
     """Of light that is in the projector's frame already."""
     height, width = captures.shape[2:]
 
@@ -201,7 +203,7 @@ def _calibration(captures: Tensor, tiles: Tensor, white_plane: Tensor | None) ->
     return Calibration(projector_xy, on_white)
 
 
-def _warn_of_misplaced_patterns(captures: Tensor, tiles: Tensor, paths: Sequence[Path]) -> None:
+def warn_of_misplaced_patterns(captures: Tensor, tiles: Tensor, paths: Sequence[Path]) -> None:
     """Averaged over all of its periods, a registered photo looks like its tile."""
     height, width = tiles.shape[2:]
     rows, columns = captures.shape[2] // height, captures.shape[3] // width
