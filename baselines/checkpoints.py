@@ -46,7 +46,7 @@ class Checkpoint:
                 state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
         except Exception as error:  # A damaged pickle can raise nearly anything.
             raise ProcamError(f"{path}: is damaged, or holds more than tensors; {fix}") from error
-        kind, about = "", {}
+        kind, about = "", dict[str, Any]()
         if isinstance(state, Mapping) and "format_version" in state:
             kind, about, state = _unpacked(state, path)
         if not isinstance(state, Mapping) or not all(isinstance(t, Tensor) for t in state.values()):

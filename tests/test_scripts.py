@@ -42,3 +42,12 @@ def test_the_example_moves_every_parameter_toward_the_truth():
     assert found["albedo"] > 0.5
     assert found["roughness"] < 0.7
     assert found["scattering_per_mm"] > 0.15
+
+
+def test_the_literal_training_step_has_the_products_loss():
+    printed = run("scripts/training_speed.py", "steps", "--side", 16, "--rounds", 1)
+
+    cells = [line.split(" | ") for line in printed.splitlines()[2:]]
+    losses = {(row[0].strip("| "), row[1]): float(row[-1].strip("| ")) for row in cells}
+    for network in "CompenHR", "CmpSt":
+        assert abs(losses[network, "literal"] - losses[network, "float32"]) < 1e-4

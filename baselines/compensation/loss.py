@@ -1,6 +1,6 @@
 """The CompenHR paper's loss: any of L1, L2 and 1 - SSIM, each with weight 1."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 import torch
@@ -18,8 +18,7 @@ _RADIUS_PX = SSIM_WINDOW_PX // 2
 def compensation_loss(predicted: Tensor, inputs: Tensor, terms: Collection[Term] = TERMS) -> Tensor:
     """Of two batches ``(B, 3, H, W)``. The gradient reaches ``predicted`` only."""
     predicted, inputs = predicted.to(inputs.dtype), inputs.detach()
-    losses = {"l1": functional.l1_loss, "l2": functional.mse_loss, "ssim": _dissimilarity}
-    return torch.stack([losses[term](predicted, inputs) for term in terms]).sum()
+    return torch.stack([_LOSSES[term](predicted, inputs) for term in terms]).sum()
 
 
 def _dissimilarity(predicted: Tensor, inputs: Tensor) -> Tensor:
@@ -29,6 +28,13 @@ def _dissimilarity(predicted: Tensor, inputs: Tensor) -> Tensor:
         for x in (predicted, inputs)
     )
     return 1 - _MeanSsim.apply(a, b)
+
+
+_LOSSES: dict[Term, Callable[[Tensor, Tensor], Tensor]] = {
+    "l1": functional.l1_loss,
+    "l2": functional.mse_loss,
+    "ssim": _dissimilarity,
+}
 
 
 class _MeanSsim(torch.autograd.Function):

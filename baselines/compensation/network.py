@@ -24,6 +24,7 @@ SCHEDULE = Schedule(
     drop_factor=0.2,
     weight_decay=1e-4,
 )
+_WARM_UP_TERMS: tuple[Term, ...] = ("l1",)
 
 
 class CompensationNet(nn.Module, ABC):
@@ -94,7 +95,7 @@ def fit_network(
         return compensation_loss(network(captures, data.surface, fast=True), inputs, terms)
 
     validate = partial(validation_loss, network, data, terms) if len(data.validation) else None
-    warm_up = partial(batch_loss, terms=("l1",))
+    warm_up = partial(batch_loss, terms=_WARM_UP_TERMS)
     return train(network, batch_loss, len(data.train), validate, schedule, data.training, warm_up)
 
 

@@ -7,7 +7,22 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from procam.cli import bench, demo, doctor, export, generate, sample, show, verify
+from procam.cli import (
+    ablate,
+    bench,
+    compensate,
+    demo,
+    doctor,
+    export,
+    generate,
+    learn,
+    patterns,
+    pretrain,
+    sample,
+    separate,
+    show,
+    verify,
+)
 from procam.cli.terminal import one_line_failures
 
 
@@ -42,8 +57,14 @@ app.command()(demo.demo)
 app.command()(sample.sample)
 app.command()(show.show)
 app.command()(bench.bench)
+app.command()(ablate.ablate)
 app.command()(verify.verify)
 app.command()(generate.generate)
+app.command()(pretrain.pretrain)
+app.command()(compensate.compensate)
+app.command()(patterns.patterns)
+app.command()(separate.separate)
+app.command()(learn.learn)
 app.add_typer(export.app, name="export")
 app.command()(doctor.doctor)
 

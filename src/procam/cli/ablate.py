@@ -1,0 +1,51 @@
+"""`procam ablate`: the CompenHR paper's ablations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from procam.cli.bench import ConventionName, run_and_print
+
+
+def ablate(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SUITE|DATASET",
+            help="As for `procam bench`. The suite compensation-ablations is sized for a CPU.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="A new or empty folder, or that of a run to resume.")
+    ],
+    study: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="pairs, warp, gates or losses. Repeat for each; by default all."
+        ),
+    ] = None,
+    setup: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Repeat for each setup to score. By default all."),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Training steps, as for `procam bench`.")
+    ] = None,
+    convention: Annotated[
+        ConventionName, typer.Option(help="How the metrics are computed.")
+    ] = ConventionName.standard,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="For training and for new captures' noise.")
+    ] = 0,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
+    ] = None,
+) -> None:
+    """Train CompenHR with fewer pairs, another warp, without each gate, and with each loss."""
+    from procam.benchmark.ablations import ablations
+    from procam.benchmark.session import Request
+
+    methods = ablations(study or ())
+    request = Request(methods, steps, convention.value, seed, device, setups=setup or ())
+    run_and_print(source, out, request)
