@@ -15,16 +15,18 @@ _TRAINING_DEPARTURES = (
     "It follows the paper's text, without its figures or code. The network's depth and widths, "
     "the noise levels, the batch size and the times of the rate's drops are ours.",
     "Patches are drawn afresh at each step, and light and targets are clipped at saturation.",
+    "The network's residual branches start at a tenth of He's scale.",
     "One more capture, of black, removes the ambient light and the projector's black level.",
     "The network sees light over the scene's brightness, so that exposure does not matter.",
 )
 
 
 def _trained(
-    name: str, build: Callable[..., Separator], citation: str, *departures: str
+    name: str, build: Callable[..., Separator], citation: str, *departures: str, label: str = ""
 ) -> SeparationMethod:
     return SeparationMethod(
         name=name,
+        label=label,
         build=build,
         settings=LearnedSettings(),
         paper_steps=SCHEDULE.steps,
@@ -43,13 +45,14 @@ ENTRIES = (
         f"as compared in {_UEDA}",
         "It is Duan-style only: Ueda's network, not Duan's, on a four-level tile whose levels and "
         "layout are ours. Validation chooses the size of its cells.",
+        label="Duan-style",
     ),
     *(
         _trained(
             f"learned-{count}",
             partial(Learned, count),
             _UEDA,
-            "The choice of the 16 DCT functions is ours, and the tiles start near mid gray.",
+            "The choice of the 16 DCT functions is ours, and the tiles start within 0..1.",
         )
         for count in (1, 2, 3)
     ),

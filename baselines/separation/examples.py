@@ -30,7 +30,7 @@ class Example:
 
     @classmethod
     def of(cls, scene: Scene, images: Tensor) -> Self:
-        targets = torch.cat(scene.targets())
+        targets = torch.cat(scene.targets()).to(images.device)
         white = targets.sum(dim=0, keepdim=True).clamp(max=1)
         brightest = float(white.flatten().kthvalue(int(WHITE_QUANTILE * white.numel())).values)
         if not brightest > 0:

@@ -21,8 +21,8 @@ from procam.baselines.separation import basis
 from procam.baselines.separation.examples import Example, as_captured, draw_patches, recoloured
 from procam.baselines.separation.protocol import Calibration, Scene, Separated, SeparationScenes
 from procam.baselines.separation.tiles import LearnedTiles, Start, Tiles, repeated
-from procam.baselines.separation.trained import FILE_NAME, MAX_WIDTH, TrainedSeparator
-from procam.baselines.separation.unet import SeparationNet
+from procam.baselines.separation.trained import FILE_NAME, TrainedSeparator
+from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import Schedule, Training, seeded_weights, train
 from procam.compute import mixed_precision
 from procam.errors import ProcamError
@@ -40,9 +40,7 @@ TRIAL_SHARE = 1 / 8
 """Of the steps, what each of Duan's cell sizes gets before one is chosen."""
 
 
-class LearnedSettings(Settings):
-    width: int = Field(32, ge=1, le=MAX_WIDTH)
-    """Channels at full resolution. Each of the three coarser levels doubles them."""
+class LearnedSettings(Settings, Design):
     batch_size: int = Field(SCHEDULE.batch_size, ge=1, le=256)
     patch_px: int = Field(80, ge=16, le=256)
     patch_grid_px: int = Field(basis.TILE_PX, ge=1)
@@ -53,6 +51,7 @@ class LearnedSettings(Settings):
     mixed_precision: bool = True
     continuity: basis.Continuity = "periodic"
     start: Start = "gray"
+    """With ``he`` the network too is left as He's initialisation made it."""
     cells_px: tuple[Annotated[int, Field(ge=1, le=64)], ...] = Field(
         basis.DUAN_CELLS_PX, min_length=1
     )
@@ -60,12 +59,13 @@ class LearnedSettings(Settings):
 
     def shortfalls(self) -> tuple[str, ...]:
         full = LearnedSettings()
-        sizes = {"width": "width", "batch_size": "batch", "patch_px": "patch"}
-        return tuple(
+        sizes = {"width": "width", "depth": "depth", "batch_size": "batch", "patch_px": "patch"}
+        smaller = tuple(
             f"{word} {getattr(self, key)} (full {getattr(full, key)})"
             for key, word in sizes.items()
             if getattr(self, key) < getattr(full, key)
         )
+        return (*smaller, "with a demodulated input") if smaller and self.demodulate else smaller
 
 
 class _Joint(nn.Module):
@@ -74,7 +74,10 @@ class _Joint(nn.Module):
     def __init__(self, tiles: Tiles, settings: LearnedSettings) -> None:
         super().__init__()
         self.tiles, self.settings = tiles, settings
-        self.network = SeparationNet(len(tiles.weights()), settings.width)
+        design = Design(**settings.model_dump(include=set(Design.model_fields)))
+        self.network = SeparationNet(len(tiles.weights()), design)
+        if settings.start != "he":
+            self.network.quieten()
 
     def loss(self, examples: Sequence[Example]) -> Tensor:
         settings, tiles = self.settings, self.tiles()

@@ -13,9 +13,7 @@ from torch import Tensor, nn
 from procam.baselines.separation.basis import BASIS_SIZE, Continuity, dct_basis
 
 Start = Literal["gray", "he"]
-"""Near mid gray, or the paper's He initialisation, which begins far outside 0..1."""
-
-START_STD = 0.05
+"""Random about mid gray, just within 0..1; or the paper's He initialisation, far outside it."""
 
 
 class Tiles(nn.Module):
@@ -57,17 +55,19 @@ class LearnedTiles(Tiles):
         self, count: int, continuity: Continuity = "periodic", start: Start = "gray"
     ) -> None:
         super().__init__(dct_basis(continuity))
-        draws = torch.randn(count, BASIS_SIZE)
-        if start == "he":
-            draws *= math.sqrt(2 / BASIS_SIZE)
-        else:
-            draws *= START_STD
-            draws[:, 0] = 0.5
-        self.free = nn.Parameter(draws)
         matched = continuity == "matched"
         self.register_buffer(
             "projection", _onto_matched_borders(self.functions) if matched else super().weights()
         )
+        draws = torch.randn(count, BASIS_SIZE)
+        if start == "he":
+            draws *= math.sqrt(2 / BASIS_SIZE)
+        else:
+            draws[:, 0] = 0
+            swings = (draws @ self.projection @ self.functions.flatten(1)).abs().amax(dim=1)
+            draws *= 0.5 / swings[:, None]
+            draws[:, 0] = 0.5
+        self.free = nn.Parameter(draws)
 
     def weights(self) -> Tensor:
         return self.free @ self.projection

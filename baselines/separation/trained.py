@@ -13,13 +13,13 @@ from procam.baselines import checkpoints
 from procam.baselines.separation.basis import TILE_PX
 from procam.baselines.separation.protocol import Calibration, Separated
 from procam.baselines.separation.tiles import repeated
-from procam.baselines.separation.unet import SeparationNet
+from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import seeded_weights
+from procam.descriptions import Description, validate
 from procam.errors import ProcamError
 
 KIND = "separator"
 FILE_NAME = "separator.pth"
-MAX_WIDTH = 96
 MAX_PATTERNS = 3
 _DARKEST_LEVEL = 1e-3
 
@@ -72,30 +72,35 @@ class TrainedSeparator:
         return Separated(*layers.clamp_(min=0).split(1))
 
     def save(self, path: Path) -> None:
-        about = {"method": self.name, "width": self.network.width, "notes": self.notes}
+        about = _About(
+            method=self.name, design=self.network.design, notes=self.notes, settings=self.settings
+        )
         state = _stored(self.tiles, self.network).state_dict()
-        checkpoints.save(path, KIND, state, about | {"settings": self.settings})
+        checkpoints.save(path, KIND, state, about.model_dump())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read the file, or the one in a run's ``models/METHOD`` folder, onto the CPU."""
         path = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
         saved = checkpoints.Checkpoint.read(path)
-        match saved.about, saved.tensors.get("tiles"):
-            case (
-                {"method": str(name), "width": int(width), "notes": str(notes), "settings": dict()},
-                Tensor() as tiles,
-            ) if saved.kind == KIND and 0 < width <= MAX_WIDTH and _are_tiles(tiles):
-                with seeded_weights(0):
-                    stored = _stored(torch.empty(tiles.shape), SeparationNet(len(tiles), width))
-                saved.load_into(stored)
-                network = stored["network"].eval()
-                assert isinstance(network, SeparationNet)
-                return cls(name, tiles.float(), network, notes, saved.about["settings"])
-        raise ProcamError(
-            f"{path}: is not a trained separator; name the file that `procam learn` wrote, "
-            f"or models/METHOD/{FILE_NAME} from `procam bench`"
-        )
+        tiles = saved.tensors.get("tiles", torch.empty(0))
+        if saved.kind != KIND or not _are_tiles(tiles):
+            raise ProcamError(
+                f"{path}: is not a trained separator; name the {FILE_NAME} that `procam learn` "
+                "wrote, or a models/METHOD folder from `procam bench`"
+            )
+        about = validate(_About, saved.about, path)
+        with seeded_weights(0):
+            network = SeparationNet(len(tiles), about.design).eval()
+        saved.load_into(_stored(torch.empty(tiles.shape), network))
+        return cls(about.method, tiles.float(), network, about.notes, about.settings)
+
+
+class _About(Description):
+    method: str
+    design: Design
+    notes: str
+    settings: dict[str, Any]
 
 
 def _are_tiles(tiles: Tensor) -> bool:

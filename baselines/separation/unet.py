@@ -6,13 +6,34 @@ The paper names the kinds of layer. Their order, the depth and the widths are ou
 from itertools import pairwise, product
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-STRIDE_PX = 8
-REACH_PX = 64
+from procam.descriptions import Description
+
+MAX_DEPTH = 3
+STRIDE_PX = 2**MAX_DEPTH
+REACH_PX = 72
 """No output depends on an input that is farther away."""
 BLOCK_PX = 512
+QUIET_GAIN = 0.1
+DEMODULATION_WINDOW_PX = 7
+"""The shortest period among the DCT functions."""
+DEMODULATION_GAIN = 16
+"""One over a pattern's usual variance, so that the product is about as large as direct light."""
+
+
+class Design(Description):
+    width: int = Field(32, ge=1, le=96)
+    """Channels at full resolution."""
+    depth: int = Field(MAX_DEPTH, ge=1, le=MAX_DEPTH)
+    """Poolings, each of which doubles the channels."""
+    demodulate: bool = False
+    """Whether the input also holds the product of the light's and the patterns' fine detail.
+
+    The paper's does not. A small network takes most of a short training to find that product.
+    """
 
 
 class _Residual(nn.Module):
@@ -51,16 +72,23 @@ class _Decoder(nn.Module):
         return self.head(features)
 
 
+def _demodulated(features: Tensor) -> Tensor:
+    """From the 3N channels of light and the N of the patterns, to 3."""
+    window, count = DEMODULATION_WINDOW_PX, features.shape[1] // 4
+    means = functional.avg_pool2d(features, window, 1, window // 2, count_include_pad=False)
+    light, patterns = (features - means).split([3 * count, count], dim=1)
+    return DEMODULATION_GAIN * (light.unflatten(1, (count, 3)) * patterns[:, :, None]).mean(dim=1)
+
+
 class SeparationNet(nn.Module):
     """From the light of N gray patterns, and the patterns themselves, to the two layers."""
 
-    def __init__(self, pattern_count: int, width: int = 32) -> None:
+    def __init__(self, pattern_count: int, design: Design | None = None) -> None:
         super().__init__()
-        self.width = width
-        widths = [width, 2 * width, 4 * width, 8 * width]
-        self.encoder = nn.ModuleList(
-            _Residual(*sides) for sides in pairwise([4 * pattern_count, *widths])
-        )
+        self.design = design = design or Design()
+        widths = [design.width * 2**level for level in range(design.depth + 1)]
+        inputs = 4 * pattern_count + 3 * design.demodulate
+        self.encoder = nn.ModuleList(_Residual(*sides) for sides in pairwise([inputs, *widths]))
         self.decoders = nn.ModuleList(_Decoder(widths[-2::-1]) for _ in range(2))
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
@@ -68,6 +96,21 @@ class SeparationNet(nn.Module):
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.no_grad()
+    def quieten(self) -> None:
+        """Scale down all but the shortest path from input to output, before training.
+
+        Otherwise the random branches drown the input, and the tiles go flat before the network
+        has learned to read them.
+        """
+        for module in self.modules():
+            if isinstance(module, _Residual):
+                module.get_parameter("body.4.weight").mul_(QUIET_GAIN)
+            elif isinstance(module, _Decoder):
+                module.head.weight.mul_(QUIET_GAIN)
+                for up in module.ups:
+                    up.get_parameter("1.weight").mul_(QUIET_GAIN)
 
     def forward(self, light: Tensor, patterns: Tensor) -> Tensor:
         """Direct and global light ``(B, 2, 3, H, W)``, unclamped, for any H and W.
@@ -78,6 +121,9 @@ class SeparationNet(nn.Module):
         """
         height, width = light.shape[-2:]
         features = torch.cat([light.flatten(1, 2), patterns], dim=1)
+        features = features.contiguous(memory_format=torch.channels_last)
+        if self.design.demodulate:
+            features = torch.cat([features, _demodulated(features)], dim=1)
         margins = (0, -width % STRIDE_PX, 0, -height % STRIDE_PX)
         if any(margins):
             features = functional.pad(features, margins, "replicate")
