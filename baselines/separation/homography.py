@@ -105,7 +105,8 @@ def _fit(
     name = f"gray-codes at {shape[1]}×{shape[0]}"
     photos = Photographs.find(folder, len(gray_code_tiles(shape)), name)
     planes = []
-    for light in photos.light(response, progress=progress):
+    # Of 1080 rows, the coarsest code lights only the last 56.
+    for light in photos.light(response, progress=progress, may_be_dark=photos.frames[:-1]):
         step = math.ceil(math.sqrt(light[0].numel() / MAX_DECODED_PIXELS))
         planes.append(torch.nn.functional.avg_pool2d(light.mean(dim=0, keepdim=True), step))
     white = planes[-1]

@@ -3,7 +3,7 @@
 import re
 import statistics
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -81,7 +81,11 @@ class Photographs:
         return cls(tuple(frames), black, all(header.is_gray for header in headers.values()))
 
     def light(
-        self, response: Response | None, black_level: float = 0.0, progress: Progress = silent
+        self,
+        response: Response | None,
+        black_level: float = 0.0,
+        progress: Progress = silent,
+        may_be_dark: Container[Path] = (),
     ) -> Iterator[Tensor]:
         """Each pattern's light ``(3, H, W)``, decoded when it is asked for.
 
@@ -89,6 +93,7 @@ class Photographs:
 
         Args:
             response: The camera's. None takes sRGB, with a warning if the photos are 16-bit.
+            may_be_dark: The photos of patterns whose lit part the camera may not see.
         """
         decoder = _Decoder(response)
         black = None if self.black is None else decoder.linear(self.black)
@@ -96,7 +101,8 @@ class Photographs:
             light = decoder.linear(path)
             if black is not None:
                 light = pattern_light(light, black, Curve(), black_level)
-                self._require_above_black(path, light)
+                if path not in may_be_dark:
+                    self._require_above_black(path, light)
             progress("reading photos", done, len(self.frames))
             yield light
         decoder.warn(self.frames[0].parent)

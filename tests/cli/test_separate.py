@@ -12,12 +12,12 @@ import torch
 from PIL import ExifTags, Image
 from typer.testing import CliRunner
 
-from procam import Rig, Setup
+from procam import ProcamError, Rig, Setup
 from procam.baselines.separation.basis import basis_patterns
 from procam.baselines.separation.homography import Homography
 from procam.baselines.separation.photographs import Photographs
 from procam.baselines.separation.trained import TrainedSeparator
-from procam.baselines.separation.unet import SeparationNet
+from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import seeded_weights
 from procam.benchmark.separation import true_layers
 from procam.cli import app
@@ -107,7 +107,8 @@ def photos(originals, tmp_path):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     with seeded_weights(0):
-        separator = TrainedSeparator("learned-2", torch.rand(2, 20, 20), SeparationNet(2, 4))
+        tiles, network = torch.rand(2, 20, 20), SeparationNet(2, Design(width=4))
+    separator = TrainedSeparator("learned-2", tiles, network)
     separator.save(path := tmp_path_factory.mktemp("model") / "mine.pth")
     return path
 
@@ -418,3 +419,18 @@ def test_one_homography_fits_the_real_gray_codes_of_a_board(shared_data):
         chart = np.s_[310:630, 215:630]
         agrees = ((swing > 0) == (pattern[0] > 0))[chart][swing[chart].abs() > 0.1]
         assert agrees.float().mean() > 0.85, "each pixel of error costs an eighth"
+
+
+def test_gray_codes_need_not_all_be_in_view(tmp_path):
+    noise = np.random.default_rng(0)
+
+    def camera(codes):
+        # The first frame lights only the columns from 64 on.
+        return (20 + codes[:, :60] // 2 + noise.integers(-1, 2, (64, 60, 3))).astype(np.uint8)
+
+    folder = photograph(tmp_path / "codes", "gray-codes", camera)
+
+    assert Homography.read(folder, (64, 96), "linear").matrix == pytest.approx(np.eye(3), abs=0.05)
+    shutil.copy(*find_frames(folder)[-2:])
+    with pytest.raises(ProcamError, match="is taken for the photo of black"):
+        Homography.read(folder, (64, 96), "linear")
