@@ -48,7 +48,7 @@ class RunFolder:
 
     def finish(self) -> None:
         self.picture.save(self.rows, self.path / PICTURE)
-        # What is left in it belongs to a stopped fit that this run was not asked for.
+        # What is left in it belongs to a failed row, or to a fit that this run was not asked for.
         if (scratch := self.path / SCRATCH).is_dir() and not any(scratch.iterdir()):
             scratch.rmdir()
 

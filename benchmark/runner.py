@@ -38,9 +38,19 @@ def run(dataset: Dataset, plan: Plan, folder: RunFolder, progress: Progress = si
             checkpoints = folder.checkpoints(_model(job), name)
             _settle(owed, compensation.outcomes(job, checkpoints, report), folder)
             if _model(job) not in map(_model, plan.jobs[index + 1 :]):
-                folder.discard(checkpoints)
+                _discard_unless_failed(folder, plan, _model(job), name)
     for job in plan.jobs:
-        folder.discard(folder.checkpoints(job.method.name))
+        _discard_unless_failed(folder, plan, job.method.name)
+
+
+def _discard_unless_failed(
+    folder: RunFolder, plan: Plan, model: str, setup: str | None = None
+) -> None:
+    """A row may fail for a passing cause, such as a full GPU, and its next run then resumes."""
+    users = {job.method.name for job in plan.jobs if model in (job.method.name, _model(job))}
+    its_rows = (row for row in folder.rows if row.method in users and setup in (None, row.setup))
+    if all(row.status == "ok" for row in its_rows):
+        folder.discard(folder.checkpoints(model, setup))
 
 
 def _settle(owed: list[Row], outcomes: Iterator[Outcome], folder: RunFolder) -> None:

@@ -96,6 +96,21 @@ def test_a_stopped_training_goes_on_to_the_same_scores(walls, tmp_path, monkeypa
     assert not (tmp_path / "cut" / "checkpoints").exists()
 
 
+def test_a_training_that_fails_keeps_its_checkpoint(walls, tmp_path, monkeypatch):
+    monkeypatch.setattr(resuming.LoopState, "is_due", True)
+
+    def runs_out(label, done, total):
+        if label.endswith(": training") and done == 3:
+            raise MemoryError
+
+    failed = run_benchmark(walls.folder, tmp_path, request("compenhr"), runs_out)
+    resumed = run_benchmark(walls.folder, tmp_path, request("compenhr"), steps := Steps())
+
+    assert [row.status for row in failed + resumed] == ["failed", "failed", "ok", "ok"]
+    assert steps.taken == [4]
+    assert not (tmp_path / "checkpoints").exists()
+
+
 def test_methods_that_share_a_model_keep_it_over_a_stop(walls, tmp_path):
     def stop(data):
         raise KeyboardInterrupt

@@ -122,6 +122,21 @@ def test_a_fit_that_fails_is_not_tried_for_every_scene(corners, tmp_path):
     assert [row.error for row in rows] == ["ZeroDivisionError: division by zero"] * 4
 
 
+def test_a_fit_that_fails_keeps_its_checkpoints(corners, tmp_path):
+    found = []
+
+    def fails_once(scenes):
+        found.append(scenes.training.checkpoints.exists())
+        scenes.training.checkpoints.mkdir(parents=True, exist_ok=True)
+        assert len(found) > 1
+
+    for _ in range(2):
+        bench(corners, tmp_path, learner("flaky", fails_once), setups=["dark"])
+
+    assert found == [False, True]
+    assert not (tmp_path / "checkpoints").exists()
+
+
 def test_a_trained_model_has_the_suites_budget_and_serves_a_later_run(corners, tmp_path):
     labels = []
     [first, _] = bench(corners, tmp_path, "learned-1", setups=["pale"])
