@@ -4,6 +4,7 @@ import sys
 import warnings
 
 import pytest
+import torch
 import typer
 
 from procam import ProcamError
@@ -26,9 +27,19 @@ def test_a_failure_is_one_line_and_an_exit_code(capsys, error, line, code):
     assert capsys.readouterr() == ("", line + "\n")
 
 
-def test_a_bug_keeps_its_traceback():
-    with pytest.raises(ZeroDivisionError), one_line_failures():
-        raise ZeroDivisionError
+def test_torch_running_out_of_memory_is_one_line(capsys):
+    with pytest.raises(typer.Exit), one_line_failures():
+        torch.empty(2**56)
+    with pytest.raises(typer.Exit), one_line_failures():
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+    assert capsys.readouterr().err.count("error: out of memory;") == 2
+
+
+@pytest.mark.parametrize("bug", [ZeroDivisionError, RuntimeError])
+def test_a_bug_keeps_its_traceback(bug):
+    with pytest.raises(bug, match="a bug"), one_line_failures():
+        raise bug("a bug")
 
 
 def test_a_warning_is_one_line(capsys):

@@ -46,12 +46,20 @@ def one_line_failures() -> Iterator[None]:
         except (ProcamError, OSError) as error:
             say(f"error: {_cause(error)}")
             raise typer.Exit(1) from None
-        except MemoryError:
+        except (MemoryError, RuntimeError) as error:
+            if not _is_out_of_memory(error):
+                raise
             say("error: out of memory; use smaller devices or fewer frames")
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say("interrupted")
             raise typer.Exit(INTERRUPTED) from None
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    # By name, since torch is not imported here. On a CPU it raises a plain RuntimeError.
+    is_named = type(error).__name__ == "OutOfMemoryError"
+    return isinstance(error, MemoryError) or is_named or "DefaultCPUAllocator" in str(error)
 
 
 def _cause(error: Exception) -> str:
