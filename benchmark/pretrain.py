@@ -104,6 +104,9 @@ def pretrain(
         path = work.folder / f"{network}.pth"
         if isinstance(source, Sampled):
             dataset = generate(setups, work.folder / DATASET, source.options(), progress, place)
+            # `generate` compares them too, but only for as long as the dataset is kept.
+            recipes = [dataset.manifest.inputs.recipe, *_recipes(dataset)]
+            work.require({"images or textures": fingerprint(recipes)})
         if not path.exists():
             about = _about(network, dataset, steps, crop_px, place) | {"seed": seed}
             announce(f"{about['summary']}, using {place}")
@@ -119,9 +122,13 @@ def pretrain(
 
 
 def _ranges(source: Sampled) -> str:
-    # Textures count by their contents, which `generate` compares.
+    # Textures count by their contents, in the dataset's recipes.
     ranges = source.ranges or Ranges()
     return fingerprint([ranges.model_dump_json(exclude={"scene": {"textures"}})])
+
+
+def _recipes(dataset: Dataset) -> list[str]:
+    return [state.recipe for state in dataset.manifest.setups.values()]
 
 
 def _checksum(dataset: Dataset) -> str:
@@ -179,6 +186,7 @@ def _about(
         "pairs_per_setup": frames,
         "crop_px": crop_px,
         "data_sha256": _checksum(dataset),
+        "setup_recipes": _recipes(dataset),
         "device": device.type,
         "procam": version("procam"),
         "torch": str(torch.__version__),

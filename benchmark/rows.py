@@ -16,6 +16,8 @@ from procam.datasets.reader import Dataset
 from procam.errors import ProcamError
 from procam.metrics import SSIM_WINDOW_PX, Scores
 
+SEEN_BEFORE = "was pre-trained on a scored setup, with its true geometry and all its pairs"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -64,10 +66,18 @@ def unscored_rows(dataset: Dataset, setup: str, job: Job, plan: Plan) -> list[Ro
             reference=reference,
             pairs=job.pairs,
             settings=job.settings,
+            notes=SEEN_BEFORE * _is_pretrained_on(dataset, setup, job, plan),
             label=method.label,
         )
         for protocol, reference in cases
     ]
+
+
+def _is_pretrained_on(dataset: Dataset, setup: str, job: Job, plan: Plan) -> bool:
+    """A recipe stands for the setup and its assets, whatever its name and frames."""
+    files = (file for name, file in plan.shared.weights.items() if name in job.method.pretrained)
+    recipe = dataset.manifest.setups[setup].recipe
+    return bool(recipe) and any(recipe in file.about.get("setup_recipes", ()) for file in files)
 
 
 def scored(row: Row, outcome: Outcome) -> Row:

@@ -1,7 +1,11 @@
+import shutil
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from procam import ProcamError
 from procam.baselines import resuming
@@ -11,7 +15,9 @@ from procam.baselines.compensation.panet import PANet
 from procam.baselines.registry import find_method, read_weights
 from procam.benchmark.compensation import CompensationTask
 from procam.benchmark.pretrain import Sampled, pretrain
+from procam.benchmark.session import Request, run_benchmark
 from procam.benchmark.suites import find_suite, suite_names
+from procam.benchmark.table import format_table
 from procam.datasets.content import Content
 from procam.datasets.generate import generate
 from procam.datasets.options import GenerateOptions
@@ -128,6 +134,36 @@ def test_a_stopped_job_resumes_to_the_same_weights(walls, tmp_path, monkeypatch)
     assert steps == [1, 2, 3, 4, 5]
     assert all(torch.equal(resumed.tensors[key], value) for key, value in whole.tensors.items())
     assert read_weights({"compennest": whole.path}, [find_method("cmpst-hr")])
+
+
+def test_a_score_on_a_setup_of_the_pre_training_says_so(walls, tmp_path):
+    options = GenerateOptions(train=2, validation=0, test=0, seed=5)
+    data = generate({"renamed": walls["tinted"].setup}, tmp_path / "data", options, device=CPU)
+    weights = {"panet": pretrain(data.folder, tmp_path / "pre", steps=1, device=CPU).path}
+    methods, setups = ["compenhr", "uncompensated"], ["8-bit", "tinted"]
+    request = Request(methods, steps=1, device="cpu", weights=weights, setups=setups)
+
+    rows = run_benchmark(walls.folder, tmp_path / "out", request)
+
+    marked = {(row.setup, row.method) for row in rows if row.notes}
+    assert marked == {("tinted", "compenhr/pretrained")}
+    assert "compenhr/pretrained: was pre-trained on a scored setup" in format_table(rows)
+
+
+def test_other_photos_are_refused_after_the_dataset_was_deleted(tmp_path):
+    sizes = {"width_px": 24, "height_px": 16}
+    scene = {"surfaces": {"flat": 1}, "finishes": {"matte": 1}}
+    sampled = Sampled(1, Ranges(scene=scene, projector=sizes, camera=sizes), train=2)
+    (tmp_path / "photos").mkdir()
+    for number, photo in enumerate(np.random.default_rng(0).integers(256, size=(3, 32, 32, 3))):
+        Image.fromarray(photo.astype(np.uint8)).save(tmp_path / f"photos/{number}.png")
+    pretrain(sampled, tmp_path / "pre", steps=1, device=CPU)
+    shutil.rmtree(tmp_path / "pre/dataset")
+
+    with pytest.raises(ProcamError, match="other images or textures"):
+        pretrain(
+            replace(sampled, images=tmp_path / "photos"), tmp_path / "pre", steps=1, device=CPU
+        )
 
 
 @pytest.mark.parametrize("seed", [0, 4000, 4001])
