@@ -1,5 +1,6 @@
 """One compensation job, from a model or a setup's captures to images that are ready to project."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple, dataclass, field, fields
 from functools import cache, partial
@@ -99,7 +100,8 @@ def compensate(
 ) -> Written:
     """Write ``out/images``, and ``out/model.pth`` for later calls.
 
-    The same call goes on where it was stopped. Another call on the same folder is refused.
+    The same call goes on where it was stopped, and one that made only the model may be given
+    images. Any other call on the same folder is refused.
 
     Args:
         source: A model file, a dataset's folder, or a real setup's folder of captures.
@@ -114,12 +116,11 @@ def compensate(
     for done, path in enumerate(named.values(), start=1):
         read_photo(path, 1)
         progress("checking images", done, len(named))
-    job = (setup.settings() if setup else {"source": sha256(source)}) | {
-        "images": fingerprint(f"{name} {sha256(path)}" for name, path in named.items()),
-        "fit": request.fit,
-    }
+    job = setup.settings() if setup else {"source": sha256(source)}
 
     with Workspace.claim(folder, "compensate", job) as work:
+        if named:
+            _require_images(work, named, request.fit)
         ready = setup.ready(work, progress, announce) if setup else ready
         assert ready is not None
         placer = Placer(ready.mask, ready.rectangle, request.fit)
@@ -138,6 +139,16 @@ def compensate(
         [folder / PREVIEWS / name for name in named if preview],
         ready.summary,
     )
+
+
+def _require_images(work: Workspace, named: Mapping[Path, Path], fit: Fit) -> None:
+    images = fingerprint(f"{name} {sha256(path)}" for name, path in named.items())
+    try:
+        work.require({"images": images, "fit": fit})
+    except ProcamError as error:
+        if not (model := work.folder / MODEL).exists():
+            raise
+        raise ProcamError(f"{error}; to spare a new fit, name {model} as the source") from None
 
 
 class _Setup:
@@ -216,11 +227,16 @@ class _Setup:
         task, seed = self._view, self._request.seed
         if not isinstance(task, CompensationTask):
             return None
+        try:
+            rig = self._rig()
+        except ProcamError as error:
+            warnings.warn(f"no previews: {error}", stacklevel=2)
+            return None
         plain = Uncompensated()
         plain.fit(task.data(Training(device=self._device)))
 
         def preview(desired: Tensor, inputs: Tensor) -> Tensor:
-            seen = (task.show(x, self._rig(), seed) for x in (plain.compensate(desired), inputs))
+            seen = (task.show(x, rig, seed) for x in (plain.compensate(desired), inputs))
             return torch.cat([*seen, desired], dim=3)
 
         return preview

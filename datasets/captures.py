@@ -54,7 +54,8 @@ class CaptureFolder:
         if 0 < len(outlines) < len(OUTLINES):
             missing = next(name for name in OUTLINES if name not in found)
             raise ProcamError(f"{captures}: has no {missing}; capture all four outlines, or none")
-        inputs = inputs or next(filter(Path.is_dir, [folder / INPUTS]), None)
+        beside = [folder / INPUTS, *[folder.parent / INPUTS] * (folder.name == CAPTURES)]
+        inputs = inputs or next(filter(Path.is_dir, beside), None)
         return cls(_references(captures, {}), outlines, inputs, captures)
 
     def pairs(self) -> list[tuple[Path, Path]]:

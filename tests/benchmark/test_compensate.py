@@ -4,6 +4,7 @@ import shutil
 import warnings
 from dataclasses import astuple
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -150,6 +151,35 @@ def test_a_stopped_job_resumes_and_overwrites_nothing(rig, gray, tmp_path, monke
         compensate(rig, [gray], out, request(steps=3))
     with pytest.raises(ProcamError, match="holds other data"):
         compensate(written.model, [gray], rig / "inputs", request())
+
+
+def test_images_may_follow_the_fit_and_others_are_pointed_to_the_model(rig, gray, tmp_path):
+    out, labels = tmp_path / "out", []
+    compensate(rig, [], out, request(steps=1))
+
+    written = compensate(rig, [gray], out, request(steps=1), lambda label, *_: labels.append(label))
+
+    assert written.images[0].is_file()
+    assert "training" not in labels
+    with pytest.raises(ProcamError, match="fit = whole, not crop") as refusal:
+        compensate(rig, [gray], out, request(steps=1, fit="crop"))
+    assert f"name {written.model} as the source" in str(refusal.value)
+
+
+def test_the_folder_of_captures_finds_the_inputs_beside_it(rig):
+    assert CaptureFolder.find(rig / "captures") == CaptureFolder.find(rig)
+
+
+def test_a_dataset_without_its_rig_gives_images_and_no_previews(walls, gray, tmp_path):
+    folder = shutil.copytree(walls.folder, tmp_path / "data")
+    with h5py.File(folder / "setups/tinted.h5", "r+") as file:
+        del file["transport"]
+
+    with pytest.warns(UserWarning, match="no previews.*has no rig"):
+        written = compensate(folder, [gray], tmp_path / "out", request(setup="tinted", steps=1))
+
+    assert written.images[0].is_file()
+    assert written.previews == []
 
 
 def shift_captures(rig):
