@@ -27,7 +27,7 @@ from procam.baselines.training import Training
 from procam.benchmark.budget import budget_label, default_steps, steps_for
 from procam.benchmark.compensation import CompensationTask, stored_rig
 from procam.benchmark.placing import FITS, Fit, Placer, name_images
-from procam.benchmark.real import RealSetup, write_png
+from procam.benchmark.real import RealSetup
 from procam.benchmark.workspace import Workspace, fingerprint
 from procam.compute import torch_device
 from procam.datasets.captures import CaptureFolder
@@ -128,9 +128,9 @@ def compensate(
         for done, (name, path) in enumerate(named.items(), start=1):
             desired = placer.desired(path)
             inputs = ready.compensate(desired.clone())
-            write_png(to_array(inputs[0], np.uint8), folder / IMAGES / name)
+            work.add_png(IMAGES / name, to_array(inputs[0], np.uint8))
             if preview:
-                write_png(to_array(preview(desired, inputs)[0], np.uint8), folder / PREVIEWS / name)
+                work.add_png(PREVIEWS / name, to_array(preview(desired, inputs)[0], np.uint8))
             progress("compensating", done, len(named))
         work.finish()
     return Written(
@@ -213,7 +213,7 @@ class _Setup:
             summary, method = self._summary(len(data.train)), self._method.build()
             # Before the fit, so that a wrong mask can be seen without waiting for it.
             rectangle = displayable_rectangle(view.mask, view.input_size)
-            write_png(_mask_picture(view.surface, view.mask, rectangle), work.folder / MASK)
+            work.add_png(MASK, _mask_picture(view.surface, view.mask, rectangle))
             announce(f"fitting {summary}, using {self._device}")
             method.fit(data)
             if self._name not in models.METHODS:

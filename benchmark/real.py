@@ -1,89 +1,32 @@
-"""A real setup: the images to project on it, and what a compensator learns from their captures."""
+"""What a compensator learns from a real setup's captures."""
 
 import warnings
-from collections.abc import Iterator
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from procam.baselines.compensation.field_of_view import bounding_affine, outline_patterns
+from procam.baselines.compensation.field_of_view import bounding_affine
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.training import Training
 from procam.benchmark.compensation import StoredPairs, find_mask
-from procam.benchmark.workspace import Workspace, fingerprint
 from procam.datasets import captures
-from procam.datasets.captures import CAPTURES, INPUTS, LEVELS, OUTLINES, CaptureFolder
-from procam.datasets.content import Content
-from procam.datasets.options import MAX_FRAMES
+from procam.datasets.captures import LEVELS, CaptureFolder
 from procam.datasets.reader import Frames
-from procam.datasets.writer import REFERENCE_CODES
+from procam.datasets.sizes import checked_shape
 from procam.errors import ProcamError
-from procam.files import replacing
-from procam.progress import Progress, silent
+from procam.progress import Progress
 from procam.simulator import storage
-from procam.simulator.frames import to_array, to_tensor
+from procam.simulator.frames import to_tensor
 
-PAPER_PAIRS = 500
 PAIRS_PER_VALIDATION_PAIR = 11
 MAX_VALIDATION_PAIRS = 16
 THUMBNAIL_PX = 8
 SHIFT_MARGIN = 0.3
 """How much better a capture must correlate with another input than with its own to be suspect."""
-
-
-def prepare(
-    size_px: tuple[int, int],
-    out: str | PathLike[str],
-    pairs: int = PAPER_PAIRS,
-    images: Path | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> Path:
-    """Write the images that a projector of this width and height must show.
-
-    Returns their folder. Beside it is an empty one for their captures.
-    """
-    captures.check_size(size_px, "--prepare")
-    if not 1 <= pairs <= MAX_FRAMES:
-        raise ProcamError(f"pairs: {pairs} is out of range; give 1 to {MAX_FRAMES:,}")
-    content = Content.plan({"train": pairs}, seed, images, progress)
-    made_from = fingerprint(content.identity()["train"])
-    job = {"size": list(size_px), "pairs": pairs, "seed": seed, "images": made_from}
-    with Workspace.claim(Path(out), "compensate --prepare", job) as work:
-        for name in INPUTS, CAPTURES:
-            (work.folder / name).mkdir(exist_ok=True)
-        total = len(LEVELS) + len(OUTLINES) + pairs
-        for done, (name, frame) in enumerate(_to_project(content, *size_px), start=1):
-            write_png(frame, work.folder / INPUTS / f"{name}.png")
-            progress("writing images", done, total)
-    return work.folder / INPUTS
-
-
-def write_png(frame: NDArray[np.uint8], path: Path) -> None:
-    """A file that is already there, from an earlier run of the job, stays as it is."""
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
-            Image.fromarray(frame).save(partial, "PNG", compress_level=3)
-
-
-def _to_project(
-    content: Content, width: int, height: int
-) -> Iterator[tuple[str, NDArray[np.uint8]]]:
-    for level, code in REFERENCE_CODES.items():
-        yield level, np.full((height, width, 3), code, np.uint8)
-    outlines = outline_patterns((height, width)).expand(-1, 3, -1, -1)
-    yield from zip(OUTLINES, to_array(outlines.float(), np.uint8), strict=True)
-    digits = max(4, len(str(len(content.sources["train"]))))
-    for number, frame in content.frames("train", width, height):
-        yield f"{number + 1:0{digits}}", frame
 
 
 class RealSetup:
@@ -94,9 +37,7 @@ class RealSetup:
     ) -> None:
         """``size_px`` is the projector's width and height: by default those of the inputs."""
         self._folder, self._device = folder, device
-        self._stretch_to = size_px[::-1] if size_px else None
-        if size_px:
-            captures.check_size(size_px, "--size")
+        self._stretch_to = checked_shape(*size_px[::-1], "--size") if size_px else None
         self.input_size = self._stretch_to or folder.input_shape()
         frames = np.stack([*captures.read_captures(folder.files(), self.input_size)])
         references, outlines = to_tensor(frames).to(device).tensor_split([len(LEVELS)])

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
+from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
-from procam.files import PARTIAL, replacing, require_empty_folder
+from procam.files import ANOTHER_FOLDER, PARTIAL, replacing, require_empty_folder
 from procam.simulator.storage import FORMAT, FORMAT_VERSION, check_format
 
 JOB = "job.json"
 SCRATCH = "checkpoints"
 MAX_JOB_BYTES = 64 * 2**20
 _LOCK = f".lock{PARTIAL}"
-_ANOTHER_FOLDER = "repeat the first command, or name a new folder for --out"
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Workspace:
                 is_short = all(str(value) and len(str(value)) < 40 for value in (before, now))
                 is_plain = is_short and None not in (before, now)
                 change = f"{key} = {before}, not {now}" if is_plain else f"other {key}"
-                raise ProcamError(f"{self.folder}: holds a job with {change}; {_ANOTHER_FOLDER}")
+                raise ProcamError(f"{self.folder}: holds a job with {change}; {ANOTHER_FOLDER}")
         return job
 
     def require(self, settings: Mapping[str, Any]) -> None:
@@ -78,6 +80,12 @@ class Workspace:
         """A folder for what only a resumed run needs."""
         (self.folder / SCRATCH).mkdir(exist_ok=True)
         return self.folder / SCRATCH
+
+    def add_png(self, name: str | Path, frame: NDArray[np.uint8]) -> None:
+        """A file that is already there, from an earlier run of the job, stays as it is."""
+        if not (path := self.folder / name).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_frame(path, frame)
 
     def finish(self) -> None:
         shutil.rmtree(self.scratch)

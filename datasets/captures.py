@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from procam.datasets.photos import read_photo
+from procam.datasets.sizes import checked_shape
 from procam.datasets.stacks import find_frames
 from procam.errors import ProcamError
-from procam.simulator.setup.devices import MAX_PIXELS, MAX_SIDE_PX
 
 INPUTS, CAPTURES = "inputs", "captures"
 LEVELS = ("black", "gray", "white")
@@ -102,7 +102,7 @@ def read_inputs(paths: list[Path], shape: tuple[int, int] | None) -> Iterator[ND
     """Projected images. Given a height and width, they are stretched to it as a projector does."""
     if shape is None:
         for image in _alike(paths, "give --size, if the projector stretched them"):
-            check_size(image.size, str(paths[0]))
+            checked_shape(image.height, image.width, str(paths[0]))
             yield np.asarray(image)
         return
     for path in paths:
@@ -115,15 +115,6 @@ def read_captures(paths: list[Path], input_shape: tuple[int, int]) -> Iterator[N
     most_px = int(np.clip(2 * max(input_shape), *CAPTURE_SIDE_PX))
     for image in _alike(paths, "take every capture at one size, without turning the camera"):
         yield np.asarray(image.reduce(math.ceil(max(image.size) / most_px)))
-
-
-def check_size(size_px: tuple[int, int], name: str) -> None:
-    """Refuse a width and height that no projector's images may have."""
-    if min(size_px) < 1 or max(size_px) > MAX_SIDE_PX or math.prod(size_px) > MAX_PIXELS:
-        raise ProcamError(
-            f"{name}: {size_px[0]}x{size_px[1]} cannot be a projector's size; use sides of 1 to "
-            f"{MAX_SIDE_PX}, and at most {MAX_PIXELS:,} pixels"
-        )
 
 
 def _alike(paths: list[Path], fix: str) -> Iterator[Image.Image]:

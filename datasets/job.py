@@ -10,10 +10,8 @@ from procam.datasets.content import Content
 from procam.datasets.manifest import INPUTS, MANIFEST, FileState, Manifest, is_file_name, setup_path
 from procam.datasets.options import GenerateOptions
 from procam.errors import ProcamError
-from procam.files import require_empty_folder, sha256
+from procam.files import ANOTHER_FOLDER, require_empty_folder, sha256
 from procam.simulator.setup import Setup
-
-_ANOTHER_FOLDER = "repeat the first command, or name a new folder for --out"
 
 
 def input_shapes(setups: Mapping[str, Setup], options: GenerateOptions) -> list[tuple[int, int]]:
@@ -59,10 +57,10 @@ def resume(wanted: Manifest, earlier: Manifest, folder: Path) -> Manifest:
         if before != value:
             raise ProcamError(
                 f"{folder}: holds a dataset made with {key} = {before}, not {value}; "
-                + _ANOTHER_FOLDER
+                + ANOTHER_FOLDER
             )
     if names := sorted(set(earlier.setups) ^ set(wanted.setups)):
-        raise ProcamError(f"{folder}: holds other setups ({names[0]} differs); {_ANOTHER_FOLDER}")
+        raise ProcamError(f"{folder}: holds other setups ({names[0]} differs); {ANOTHER_FOLDER}")
     setups = {
         name: _kept(
             state, earlier.setups[name], setup_path(folder, name), "another setup or assets"
@@ -71,7 +69,7 @@ def resume(wanted: Manifest, earlier: Manifest, folder: Path) -> Manifest:
     }
     # Even when inputs.h5 is lost, captures of it remain, so it must come back the same.
     if earlier.inputs.state == "complete" and earlier.inputs.recipe != wanted.inputs.recipe:
-        raise ProcamError(f"{folder}: holds other images or panel sizes; {_ANOTHER_FOLDER}")
+        raise ProcamError(f"{folder}: holds other images or panel sizes; {ANOTHER_FOLDER}")
     inputs = _kept(wanted.inputs, earlier.inputs, folder / INPUTS, "other images")
     return wanted.model_copy(update={"inputs": inputs, "setups": setups})
 
@@ -80,7 +78,7 @@ def _kept(wanted: FileState, earlier: FileState, path: Path, otherwise: str) -> 
     if earlier.state != "complete" or not path.exists():
         return wanted
     if earlier.recipe != wanted.recipe:
-        raise ProcamError(f"{path}: was made from {otherwise}; {_ANOTHER_FOLDER}")
+        raise ProcamError(f"{path}: was made from {otherwise}; {ANOTHER_FOLDER}")
     if earlier.bytes != path.stat().st_size:
         raise ProcamError(f"{path}: has changed since it was written; delete it to make it again")
     return earlier

@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, Self
@@ -19,6 +18,7 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Separator
 from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.baselines.separation.trained import TrainedSeparator
+from procam.datasets.sizes import parse_size as parse_size
 from procam.datasets.stacks import write_frame
 from procam.descriptions import MAX_TOML_BYTES, Description
 from procam.errors import ProcamError
@@ -26,7 +26,7 @@ from procam.files import replacing, require_empty_folder
 from procam.progress import Progress, silent
 from procam.simulator.patterns import Shape, gray_codes
 from procam.simulator.response import build_curve
-from procam.simulator.setup.devices import MAX_PIXELS, MAX_SIDE_PX, Response
+from procam.simulator.setup.devices import MAX_SIDE_PX, Response
 
 RECORD = "patterns.json"
 BLACK = "black.png"
@@ -87,22 +87,6 @@ class PatternRecord(Description):
                 raise ProcamError(f"{path}: has another format version; upgrade procam") from None
             field = "".join(f"{step}: " for step in first["loc"][:1])
             raise ProcamError(f"{path}: {field}{first['msg']}; {fix}") from None
-
-
-def parse_size(text: str) -> Shape:
-    """``1920x1080`` as (height, width)."""
-    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*[x×X]\s*(\d{1,9})\s*", text)):
-        raise ProcamError(f"--size: write the projector's pixels as 1920x1080; got {text!r}")
-    return checked_shape(int(found[2]), int(found[1]), "--size")
-
-
-def checked_shape(height: int, width: int, source: str) -> Shape:
-    if min(height, width) < 2 or max(height, width) > MAX_SIDE_PX or height * width > MAX_PIXELS:
-        raise ProcamError(
-            f"{source}: {width}×{height} is outside the limits of 2 to {MAX_SIDE_PX} pixels a "
-            f"side and {MAX_PIXELS:,} in all"
-        )
-    return height, width
 
 
 def open_separator(name: str, weights: Path | None) -> tuple[SeparationMethod, Separator]:

@@ -17,7 +17,6 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.pattern_sets import (
     RECORD,
     PatternRecord,
-    checked_shape,
     fingerprint,
     open_separator,
     white_plane_tiles,
@@ -27,6 +26,7 @@ from procam.baselines.separation.protocol import Calibrated, Calibration, Separa
 from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.colour import linear_to_srgb
 from procam.compute import torch_device
+from procam.datasets.sizes import checked_shape
 from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
 from procam.files import replacing, require_empty_folder

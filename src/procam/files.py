@@ -10,6 +10,7 @@ from pathlib import Path
 from procam.errors import ProcamError
 
 PARTIAL = ".procam-partial"
+ANOTHER_FOLDER = "repeat the first command, or name a new folder for --out"
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 

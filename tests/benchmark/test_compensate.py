@@ -22,7 +22,8 @@ from procam.baselines.registry import find_method
 from procam.baselines.training import Training, seeded_weights
 from procam.benchmark.compensate import Request, compensate
 from procam.benchmark.placing import Placer, name_images
-from procam.benchmark.real import RealSetup, prepare
+from procam.benchmark.prepare import prepare
+from procam.benchmark.real import RealSetup
 from procam.datasets.captures import CaptureFolder, read_captures
 
 CPU = torch.device("cpu")

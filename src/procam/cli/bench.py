@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from procam.cli.options import Device, ResumableOut
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
 
@@ -33,9 +34,7 @@ def bench(
             "suite: tiny, or compensation- or separation- and then tiny, small or full.",
         ),
     ],
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="A new or empty folder, or that of a run to resume.")
-    ],
+    out: ResumableOut,
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -78,9 +77,7 @@ def bench(
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="For training and for new captures' noise.")
     ] = 0,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
-    ] = None,
+    device: Device = None,
     pretrained: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="From `procam pretrain`; compenhr then fine-tunes it."),

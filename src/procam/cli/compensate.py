@@ -1,12 +1,12 @@
 """`procam compensate`: the user's images, as the projector must show them."""
 
-import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from procam.cli.options import Device, ResumableOut, option
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
 
@@ -17,12 +17,8 @@ class FitName(StrEnum):
     stretch = "stretch"
 
 
-def _option(metavar: str, text: str, default: str | bool = True, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=default, **limits)
-
-
 def compensate(
-    out: Annotated[Path, _option("DIR", "A new or empty folder, or that of a job to resume.")],
+    out: ResumableOut,
     source: Annotated[
         Path | None,
         typer.Argument(
@@ -37,35 +33,35 @@ def compensate(
     fit: Annotated[
         FitName, typer.Option(help="Show an image whole, or fill the projector's shape with it.")
     ] = FitName.whole,
-    setup: Annotated[str | None, _option("NAME", "Which of a dataset's setups.")] = None,
-    method: Annotated[str | None, _option("NAME", "The method to fit.", "compenhr")] = None,
+    setup: Annotated[str | None, option("NAME", "Which of a dataset's setups.")] = None,
+    method: Annotated[str | None, option("NAME", "The method to fit.", "compenhr")] = None,
     pretrained: Annotated[
-        Path | None, _option("FILE", "A panet.pth from `procam pretrain`, to fine-tune.")
+        Path | None, option("FILE", "A panet.pth from `procam pretrain`, to fine-tune.")
     ] = None,
-    compennest: Annotated[Path | None, _option("FILE", "The cmpst methods' start.")] = None,
-    rlfn: Annotated[Path | None, _option("FILE", "The official RLFN, for cmpst-sr.")] = None,
+    compennest: Annotated[Path | None, option("FILE", "The cmpst methods' start.")] = None,
+    rlfn: Annotated[Path | None, option("FILE", "The official RLFN, for cmpst-sr.")] = None,
     pairs: Annotated[
-        int | None, _option("N", "Train on the first N pairs.", "all; 500 to prepare", min=1)
+        int | None, option("N", "Train on the first N pairs.", "all; 500 to prepare", min=1)
     ] = None,
     steps: Annotated[
-        int | None, _option("N", "Training steps.", "the paper's; fewer on a CPU", min=1)
+        int | None, option("N", "Training steps.", "the paper's; fewer on a CPU", min=1)
     ] = None,
     model: Annotated[
-        Path | None, _option("FILE", "This setup's model, ours or official, in place of a fit.")
+        Path | None, option("FILE", "This setup's model, ours or official, in place of a fit.")
     ] = None,
     align_corners: Annotated[
         bool, typer.Option("--align-corners", help="The official model is from PyTorch 1.2.")
     ] = False,
-    inputs: Annotated[Path | None, _option("DIR", "A real setup's projected images.")] = None,
-    size: Annotated[str | None, _option("WxH", "A real projector's size.", "the inputs'")] = None,
+    inputs: Annotated[Path | None, option("DIR", "A real setup's projected images.")] = None,
+    size: Annotated[str | None, option("WxH", "A real projector's size.", "the inputs'")] = None,
     prepare: Annotated[
-        str | None, _option("WxH", "Only write the images to project on a real setup.")
+        str | None, option("WxH", "Only write the images to project on a real setup.")
     ] = None,
     images: Annotated[
-        Path | None, _option("DIR", "Photos for --prepare; without it, more to compensate.")
+        Path | None, option("DIR", "Photos for --prepare; without it, more to compensate.")
     ] = None,
-    seed: Annotated[int, _option("N", "For training, or the prepared images.", min=0)] = 0,
-    device: Annotated[str | None, _option("NAME", "cpu or cuda.", "cuda if there is one")] = None,
+    seed: Annotated[int, option("N", "For training, or the prepared images.", min=0)] = 0,
+    device: Device = None,
 ) -> None:
     """Turn images into PNGs that look right when projected on a real or simulated setup."""
     files = {"panet": pretrained, "compennest": compennest, "rlfn": rlfn}
@@ -73,15 +69,16 @@ def compensate(
     if prepare is not None:
         if source or setup or method or weights or steps or model or inputs or size:
             raise ProcamError("--prepare takes only --out, --pairs, --images and --seed")
-        return _prepare(_size("--prepare", prepare), out, pairs, images, seed)
+        return _prepare(prepare, out, pairs, images, seed)
     if source is None:
         raise ProcamError("name a model, a dataset or a folder of captures, or give --prepare")
     from procam.benchmark import compensate as job
+    from procam.datasets.sizes import parse_size
 
     request = job.Request(
         setup=setup,
         inputs=inputs,
-        size_px=None if size is None else _size("--size", size),
+        size_px=None if size is None else parse_size(size)[::-1],
         method=method,
         weights=weights,
         pairs=pairs,
@@ -102,17 +99,12 @@ def compensate(
         print(f"{out / job.PREVIEWS}: what the camera sees without, with, and what it should")
 
 
-def _prepare(
-    size_px: tuple[int, int], out: Path, pairs: int | None, images: Path | None, seed: int
-) -> None:
-    from procam.benchmark import real
+def _prepare(size: str, out: Path, pairs: int | None, images: Path | None, seed: int) -> None:
+    from procam.benchmark.prepare import PAPER_PAIRS, prepare
+    from procam.datasets.captures import CAPTURES
+    from procam.datasets.sizes import parse_size
 
+    size_px = parse_size(size, "--prepare")[::-1]
     with progress_bars() as progress:
-        folder = real.prepare(size_px, out, pairs or real.PAPER_PAIRS, images, seed, progress)
-    print(f"{folder}: project each, and save its capture by its name in {out / real.CAPTURES}")
-
-
-def _size(flag: str, text: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", text)):
-        raise ProcamError(f"{flag}: {text!r} is not a size; write it like 1920x1080")
-    return int(found[1]), int(found[2])
+        folder = prepare(size_px, out, pairs or PAPER_PAIRS, images, seed, progress)
+    print(f"{folder}: project each, and save its capture by its name in {out / CAPTURES}")

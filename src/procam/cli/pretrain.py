@@ -1,44 +1,41 @@
 """`procam pretrain`: one photometric network, trained on many setups."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from procam.cli.generate import MAX_COUNT
+from procam.cli.options import Device, ResumableOut, option
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
 
 MAX_FRAMES = 1_000_000
 
 
-def _option(metavar: str, text: str, default: str | bool = True, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=default, **limits)
-
-
 def pretrain(
-    out: Annotated[Path, _option("DIR", "A new or empty folder, or that of a job to resume.")],
+    out: ResumableOut,
     dataset: Annotated[
         Path | None,
         typer.Argument(metavar="[DATASET]", help="A folder from `procam generate`."),
     ] = None,
     count: Annotated[
         int | None,
-        _option("N", "Setups to sample and capture, in place of DATASET.", min=1, max=MAX_COUNT),
+        option("N", "Setups to sample and capture, in place of DATASET.", min=1, max=MAX_COUNT),
     ] = None,
-    ranges: Annotated[Path | None, _option("FILE", "The sampler's ranges, as TOML.")] = None,
-    images: Annotated[Path | None, _option("DIR", "Photos to project.", "built in")] = None,
+    ranges: Annotated[Path | None, option("FILE", "The sampler's ranges, as TOML.")] = None,
+    images: Annotated[Path | None, option("DIR", "Photos to project.", "built in")] = None,
     train: Annotated[
-        int | None, _option("N", "Pairs per sampled setup.", "500", min=1, max=MAX_FRAMES)
+        int | None, option("N", "Pairs per sampled setup.", "500", min=1, max=MAX_FRAMES)
     ] = None,
     network: Annotated[
-        str, _option("NAME", "panet, for compenhr; or compennest, for the cmpst methods.")
+        str, option("NAME", "panet, for compenhr; or compennest, for the cmpst methods.")
     ] = "panet",
     steps: Annotated[
-        int | None, _option("N", "Training steps.", "20000 on CUDA, 6000 on a CPU", min=1)
+        int | None, option("N", "Training steps.", "20000 on CUDA, 6000 on a CPU", min=1)
     ] = None,
-    seed: Annotated[int, _option("N", "Decides the sampled setups and the training.", min=0)] = 0,
-    device: Annotated[str | None, _option("NAME", "cpu or cuda.", "cuda if there is one")] = None,
+    seed: Annotated[int, option("N", "Decides the sampled setups and the training.", min=0)] = 0,
+    device: Device = None,
 ) -> None:
     """Pre-train a photometric network on many setups, so that a new one needs few pairs."""
     if (dataset is None) == (count is None):

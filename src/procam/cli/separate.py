@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from procam.cli.options import Device
 from procam.cli.patterns import RESPONSES, Weights
 from procam.cli.terminal import progress_bars, say
 
@@ -54,9 +55,7 @@ def separate(
             help="The folder from `procam patterns`, to check the method and learn the size.",
         ),
     ] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
-    ] = None,
+    device: Device = None,
     homography: Annotated[
         Path | None,
         typer.Option(
@@ -91,8 +90,8 @@ def separate(
 ) -> None:
     """Split photos of projected patterns into direct and global light."""
     from procam.baselines.separation.calibration import parse_response
-    from procam.baselines.separation.pattern_sets import parse_size
     from procam.baselines.separation.photo_separation import PhotoOptions, separate_photos
+    from procam.datasets.sizes import parse_size
 
     options = PhotoOptions(
         weights=weights,
