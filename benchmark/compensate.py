@@ -28,9 +28,9 @@ from procam.benchmark.budget import budget_label, default_steps, steps_for
 from procam.benchmark.compensation import CompensationTask, stored_rig
 from procam.benchmark.placing import FITS, Fit, Placer, name_images
 from procam.benchmark.real import RealSetup
-from procam.benchmark.workspace import Workspace, fingerprint
+from procam.benchmark.workspace import JOB, Workspace, fingerprint
 from procam.compute import torch_device
-from procam.datasets.captures import CaptureFolder
+from procam.datasets.captures import CAPTURES, CaptureFolder
 from procam.datasets.manifest import MANIFEST
 from procam.datasets.photos import read_photo
 from procam.datasets.reader import Dataset, Recording
@@ -104,10 +104,11 @@ def compensate(
     images. Any other call on the same folder is refused.
 
     Args:
-        source: A model file, a dataset's folder, or a real setup's folder of captures.
+        source: A model file or the ``out`` that holds it, a dataset's folder, or a real setup's
+            folder of captures.
         images: Files, and folders of them. Without any, only the model is written.
     """
-    source, folder, request = Path(source), Path(out), request or Request()
+    source, folder, request = _model_or_setup(Path(source)), Path(out), request or Request()
     device, named = torch_device(request.device), name_images(map(Path, images), folder)
     _check(request, source, bool(named))
     setup = None if source.is_file() else _Setup(source, request, device)
@@ -139,6 +140,13 @@ def compensate(
         [folder / PREVIEWS / name for name in named if preview],
         ready.summary,
     )
+
+
+def _model_or_setup(source: Path) -> Path:
+    if source.suffix == ".h5" and source.is_file():
+        raise ProcamError(f"{source}: is part of a dataset; name its folder, and give --setup")
+    is_earlier_out = all((source / name).is_file() for name in (MODEL, JOB))
+    return source / MODEL if is_earlier_out and not (source / CAPTURES).is_dir() else source
 
 
 def _require_images(work: Workspace, named: Mapping[Path, Path], fit: Fit) -> None:

@@ -162,7 +162,10 @@ def _choose_methods(
     part: Part, parts: Sequence[Part], asked: Sequence[str | Method]
 ) -> tuple[list[Method], dict[str, str]]:
     for name in part.outline.methods_named():
-        find_method(name.partition("/")[0])
+        try:
+            find_method(name.partition("/")[0])
+        except ProcamError as error:
+            raise ProcamError(f"suite {part.outline.label}: steps or settings: {error}") from None
     elsewhere = {other.options.task for other in parts if other is not part}
     chosen: dict[str, Method] = {}
     left_out = {}

@@ -167,6 +167,16 @@ def test_images_may_follow_the_fit_and_others_are_pointed_to_the_model(rig, gray
     assert f"name {written.model} as the source" in str(refusal.value)
 
 
+def test_an_earlier_out_stands_for_its_model_and_a_setups_file_is_refused(walls, gray, tmp_path):
+    first = compensate(walls.folder, [gray], tmp_path / "a", request(setup="tinted", steps=1))
+
+    later = compensate(tmp_path / "a", [gray], tmp_path / "b", request())
+
+    assert later.images[0].read_bytes() == first.images[0].read_bytes()
+    with pytest.raises(ProcamError, match="is part of a dataset; name its folder"):
+        compensate(walls["tinted"].path, [gray], tmp_path / "c", request())
+
+
 def test_the_folder_of_captures_finds_the_inputs_beside_it(rig):
     assert CaptureFolder.find(rig / "captures") == CaptureFolder.find(rig)
 
