@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 
 from procam.baselines.checkpoints import Checkpoint
@@ -140,9 +141,13 @@ def as_run(method: Method, weights: Container[str]) -> Method:
     if "panet" not in weights or method.name != "compenhr":
         return method
     assert isinstance(method, CompensationMethod)
-    steps = compenhr.FINE_TUNING.steps
     return replace(
-        method, name="compenhr/pretrained", paper_steps=steps, paper_pairs=8, pretrained=("panet",)
+        method,
+        name="compenhr/pretrained",
+        build=partial(compenhr.CompenHR, fine_tunes=True),
+        paper_steps=compenhr.FINE_TUNING.steps,
+        paper_pairs=8,
+        pretrained=("panet",),
     )
 
 

@@ -59,8 +59,8 @@ class CompenHRNet(CompensationNet):
 class CompenHR:
     """The compensator: one ``CompenHRNet`` per setup, from scratch or from the run's PANet."""
 
-    def __init__(self, variant: Variant = WHOLE) -> None:
-        self._variant = variant
+    def __init__(self, variant: Variant = WHOLE, fine_tunes: bool = False) -> None:
+        self._variant, self._fine_tunes = variant, fine_tunes
 
     def fit(self, data: CompensationData) -> None:
         require_pairs(data)
@@ -68,10 +68,10 @@ class CompenHR:
         with seeded_weights(data.training.seed):
             affine = bounding_affine(data.mask)
             network = CompenHRNet(affine, (height, width), data.input_size, self._variant)
-        if pretrained := data.training.shared.weights.get("panet"):
-            pretrained.load_into(network.pa_net)
+        if self._fine_tunes:
+            data.training.shared.weights["panet"].load_into(network.pa_net)
         self.network = network.to(data.training.device)
-        schedule = FINE_TUNING if pretrained else SCHEDULE
+        schedule = FINE_TUNING if self._fine_tunes else SCHEDULE
         self.fit_s = fit_network(network, data, schedule, self._variant.loss)
         self._predict = network.predictor(data.surface)
 

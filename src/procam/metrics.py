@@ -123,8 +123,10 @@ def gaussian_mean(images: Tensor, padding_px: int = 0) -> Tensor:
     offsets = torch.arange(-_RADIUS_PX, _RADIUS_PX + 1, dtype=images.dtype, device=images.device)
     channels = images.shape[1]
     window = torch.softmax(-0.5 * (offsets / _SIGMA_PX) ** 2, dim=0).repeat(channels, 1, 1, 1)
-    rows = functional.conv2d(images, window, padding=(0, padding_px), groups=channels)
-    return functional.conv2d(rows, window.transpose(2, 3), padding=(padding_px, 0), groups=channels)
+    # A variance is a small difference of large moments, and cuDNN may keep only 10 bits of them.
+    with torch.backends.cudnn.flags(enabled=False):
+        rows = functional.conv2d(images, window, padding=(0, padding_px), groups=channels)
+        return functional.conv2d(rows, window.mT, padding=(padding_px, 0), groups=channels)
 
 
 def ciede2000(lab1: Tensor, lab2: Tensor, convention: Convention = "standard") -> Tensor:
@@ -207,9 +209,7 @@ def _mean_ssim(a: Tensor, b: Tensor, inside: Tensor, *, pad: bool) -> Tensor:
     outside, margin = (~inside).float(), _RADIUS_PX if pad else 0
     outside = functional.max_pool2d(outside, (1, SSIM_WINDOW_PX), 1, (0, margin))
     outside = functional.max_pool2d(outside, (SSIM_WINDOW_PX, 1), 1, (margin, 0))
-    # A variance is a small difference of large moments, and cuDNN may keep only 10 bits of them.
-    with torch.backends.cudnn.flags(enabled=False):
-        return _mean_inside(ssim_map(a.float(), b.float(), pad=pad), outside == 0)
+    return _mean_inside(ssim_map(a.float(), b.float(), pad=pad), outside == 0)
 
 
 def _mean_inside(values: Tensor, inside: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
 """`procam ablate`: the CompenHR paper's ablations."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from procam.cli.bench import ConventionName, run_and_print
+from procam.cli.options import Device, ResumableOut
 
 
 def ablate(
@@ -16,9 +16,7 @@ def ablate(
             help="As for `procam bench`. The suite compensation-ablations is sized for a CPU.",
         ),
     ],
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="A new or empty folder, or that of a run to resume.")
-    ],
+    out: ResumableOut,
     study: Annotated[
         list[str] | None,
         typer.Option(
@@ -38,9 +36,7 @@ def ablate(
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="For training and for new captures' noise.")
     ] = 0,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="cpu or cuda. By default CUDA if present.")
-    ] = None,
+    device: Device = None,
 ) -> None:
     """Train CompenHR with fewer pairs, another warp, without each gate, and with each loss."""
     from procam.benchmark.ablations import ablations
