@@ -55,7 +55,9 @@ def learn(
         raise ProcamError(f"steps: {steps} is too few; give 1 or more")
     place = torch_device(device)
     like = like or SUITES[place.type]
-    outline = find_suite(like).outline()
+    if (suite := find_suite(like)).options.task != "separation":
+        raise ProcamError(f"--like: {like} is not for separation; name one such as {SUITES['cpu']}")
+    outline = suite.outline()
     settings = validate(LearnedSettings, outline.settings_of(method), Path(like))
     entry = replace(SEPARATORS[method], settings=settings)
     steps = steps or outline.steps_of(method) or entry.paper_steps

@@ -25,6 +25,15 @@ GROUPS = ("subsurface", "diffuse", "mirror-like")
 MIRROR_LIKE_CONTRAST = 0.25
 """Of interreflection under checkers: about 0.1 between matte surfaces, and 0.5 off a mirror."""
 MEASURED_AT_PX = 200
+REDUCED = {
+    "width": 16,
+    "depth": 2,
+    "demodulate": True,
+    "batch_size": 8,
+    "patch_px": 32,
+    "patch_grid_px": 1,
+    "recolour": True,
+}
 
 
 class Design(NamedTuple):
@@ -42,19 +51,19 @@ DESIGNS = {
     "separation-tiny": Design(
         "Part of `procam demo`. It shows the methods at work; it is too small to rank them.",
         "tiny",
-        120,
+        160,
         {"train": 6, "validation": 1, "test": 3},
-        {"methods": ["nayar-25", "nayar-2", *TRAINED], "steps": 700},
-        {"width": 8, "batch_size": 8, "patch_px": 40, "cells_px": [5]},
-        quality=0.25,
+        {"methods": ["nayar-25", "nayar-2", *TRAINED], "steps": 800},
+        REDUCED | {"depth": 1, "cells_px": [2]},
+        quality=0.125,
     ),
     "separation-small": Design(
         "Every separator, with a smaller network and schedule than the paper's.",
         "still-life",
         200,
         {"train": 24, "validation": 3, "test": 12},
-        {"steps": 6000},
-        {"width": 16, "batch_size": 8, "patch_px": 40},
+        {"steps": 4000},
+        REDUCED,
     ),
     "separation-full": Design(
         "The scenes of separation-small in finer pixels, with the paper's network and schedule.",
@@ -124,7 +133,7 @@ def draw(name: str, design: Design, measured: dict[str, str]) -> Tables:
         measured[scene] = measured.get(scene) or group_of(setups[scene])
     groups = {group: [s for s in splits["test"] if measured[s] == group] for group in GROUPS}
     tables = {
-        "suite": {"format_version": 1, "name": name, "version": VERSION} | design.header,
+        "suite": {"format_version": 2, "name": name, "version": VERSION} | design.header,
         "generate": {"task": "separation", "seed": 0, "trace": {"quality": design.quality}},
         "settings": [{"methods": TRAINED} | design.settings] if design.settings else [],
         "splits": splits,

@@ -65,7 +65,14 @@ class LearnedSettings(Settings, Design):
             for key, word in sizes.items()
             if getattr(self, key) < getattr(full, key)
         )
-        return (*smaller, "with a demodulated input") if smaller and self.demodulate else smaller
+        aids = {
+            "demodulate": "demodulated input",
+            "recolour": "recoloured patches",
+            "patch_grid_px": f"patch grid {self.patch_grid_px}",
+        }
+        return smaller + tuple(
+            words for key, words in aids.items() if getattr(self, key) != getattr(full, key)
+        )
 
 
 class _Joint(nn.Module):

@@ -18,7 +18,6 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Separator
 from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.baselines.separation.trained import TrainedSeparator
-from procam.datasets.sizes import parse_size as parse_size
 from procam.datasets.stacks import write_frame
 from procam.descriptions import MAX_TOML_BYTES, Description
 from procam.errors import ProcamError

@@ -17,7 +17,7 @@ from procam.baselines.separation.photo_separation import (
 )
 from procam.baselines.separation.photographs import Photographs
 from procam.baselines.separation.protocol import Scene, Separated
-from procam.datasets.stacks import read_frame
+from procam.datasets.stacks import _natural, read_frame
 from procam.errors import ProcamError
 from procam.simulator.patterns import Shape
 from procam.simulator.setup.devices import Response
@@ -46,8 +46,9 @@ def find_scenes(folder: Path) -> dict[str, Photographs]:
     inside = [p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__"))]
     if not inside:
         raise ProcamError(f"{folder}: holds no folders; {fix}")
+    inside.sort(key=_natural)
     count = len(training_tiles())
-    found = {path.name: Photographs.find(path, count, "training") for path in sorted(inside)}
+    found = {path.name: Photographs.find(path, count, "training") for path in inside}
     for name, photos in found.items():
         if photos.black is None:
             raise ProcamError(f"{folder / name}: has no photo of black; add it as black.png")

@@ -107,6 +107,7 @@ def test_a_finished_job_is_kept_and_not_mixed_with_another(scenes, tmp_path):
         (None, ("--validation", "cloth"), "has no folder 'cloth'"),
         (None, ("--validation", "candles", "--validation", "wrapping paper"), "every scene"),
         (None, ("--method", "nayar-2"), "is not one of duan"),
+        (None, ("--like", "compensation-tiny"), "is not for separation"),
         (None, ("--size", "48x48"), "either --homography with --size"),
         (None, ("--black-level", 1), "--black-level"),
     ],

@@ -1,17 +1,14 @@
 """`procam learn`: a separator's patterns and network, from photos of real scenes."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from procam.cli.options import Device, ResumableOut, option
 from procam.cli.patterns import RESPONSES
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
-
-
-def _option(metavar: str, text: str, default: str | bool = True, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=default, **limits)
 
 
 def learn(
@@ -22,31 +19,31 @@ def learn(
             help="Holds a folder per scene, with photos of `procam patterns --method training`.",
         ),
     ],
-    method: Annotated[str, _option("NAME", "duan, learned-1, learned-2 or learned-3.")],
-    out: Annotated[Path, _option("DIR", "A new or empty folder, or that of a job to resume.")],
+    method: Annotated[str, option("NAME", "duan, learned-1, learned-2 or learned-3.")],
+    out: ResumableOut,
     homography: Annotated[
-        Path | None, _option("FILE|FOLDER", "From projector to camera, as for `procam separate`.")
+        Path | None, option("FILE|FOLDER", "From projector to camera, as for `procam separate`.")
     ] = None,
-    size: Annotated[str | None, _option("WxH", "The projector's pixels, for --homography.")] = None,
+    size: Annotated[str | None, option("WxH", "The projector's pixels, for --homography.")] = None,
     registered: Annotated[
         bool, typer.Option("--registered", help="The photos' pixels are the projector's.")
     ] = False,
-    response: Annotated[str | None, _option("CURVE", f"The camera's: {RESPONSES}", "srgb")] = None,
-    black_level: Annotated[float, _option("SHARE", "The projector's black over its white.")] = 0.0,
+    response: Annotated[str | None, option("CURVE", f"The camera's: {RESPONSES}", "srgb")] = None,
+    black_level: Annotated[float, option("SHARE", "The projector's black over its white.")] = 0.0,
     validation: Annotated[
-        list[str] | None, _option("NAME", "A scene to validate on. Repeatable.", "the last")
+        list[str] | None, option("NAME", "A scene to validate on. Repeatable.", "the last")
     ] = None,
     like: Annotated[
         str | None,
-        _option(
+        option(
             "SUITE",
             "The suite whose network and schedule to use.",
             "separation-full on CUDA, separation-small on a CPU",
         ),
     ] = None,
-    steps: Annotated[int | None, _option("N", "Training steps.", "the suite's", min=1)] = None,
-    seed: Annotated[int, _option("N", "Decides the training.", min=0)] = 0,
-    device: Annotated[str | None, _option("NAME", "cpu or cuda.", "cuda if there is one")] = None,
+    steps: Annotated[int | None, option("N", "Training steps.", "the suite's", min=1)] = None,
+    seed: Annotated[int, option("N", "Decides the training.", min=0)] = 0,
+    device: Device = None,
 ) -> None:
     """Train a separator and its patterns on photos from your own coaxial rig."""
     if (homography is None) != registered or (homography is None) != (size is None):
@@ -56,11 +53,11 @@ def learn(
         )
     from procam.baselines.separation.calibration import parse_response
     from procam.baselines.separation.homography import Homography
-    from procam.baselines.separation.pattern_sets import parse_size
     from procam.baselines.separation.photo_separation import PhotoOptions
     from procam.baselines.separation.real_scenes import RealRig
     from procam.baselines.separation.trained import FILE_NAME
     from procam.benchmark import learn as job
+    from procam.datasets.sizes import parse_size
 
     curve = None if response is None else parse_response(response)
     checked = PhotoOptions(black_level=black_level)
