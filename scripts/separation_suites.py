@@ -54,7 +54,7 @@ DESIGNS = {
         160,
         {"train": 6, "validation": 1, "test": 3},
         {"methods": ["nayar-25", "nayar-2", *TRAINED], "steps": 800},
-        REDUCED | {"depth": 1, "cells_px": [2]},
+        REDUCED | {"depth": 1, "cells_px": [5]},
         quality=0.125,
     ),
     "separation-small": Design(
