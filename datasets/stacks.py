@@ -34,7 +34,7 @@ def find_frames(folder: Path) -> list[Path]:
         raise ProcamError(f"{folder}: not a folder; name the folder that holds the photos")
     files = [path for path in folder.iterdir() if path.name[0] != "." and not path.is_dir()]
     if frames := [path for path in files if _SUFFIXES.fullmatch(path.suffix)]:
-        return sorted(frames, key=_natural)
+        return sorted(frames, key=natural_order)
     if unread := [path for path in files if UNREAD_SUFFIXES.fullmatch(path.suffix)]:
         raise ProcamError(
             f"{folder}: files such as {min(unread).name} cannot be read; convert them to TIFF"
@@ -42,7 +42,7 @@ def find_frames(folder: Path) -> list[Path]:
     raise ProcamError(f"{folder}: holds no photos; add JPEG, PNG or TIFF files")
 
 
-def _natural(path: Path) -> tuple[list[int | str], str]:
+def natural_order(path: Path) -> tuple[list[int | str], str]:
     parts = re.split(r"([0-9]+)", path.stem.casefold())
     return [int(part) if odd % 2 else part for odd, part in enumerate(parts)], path.name
 

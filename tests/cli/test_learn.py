@@ -8,12 +8,12 @@ import torch
 from PIL import Image
 from typer.testing import CliRunner
 
-from procam.baselines.separation import real_scenes
 from procam.baselines.separation.basis import basis_patterns, dct_basis, signed_images
-from procam.baselines.separation.pattern_sets import training_tiles
 from procam.baselines.separation.tiles import repeated
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.cli import app
+from procam.jobs import real_scenes
+from procam.jobs.pattern_sets import training_tiles
 
 SIDE_PX, DIRECT, GLOBAL, AMBIENT = 48, 0.5, 0.2, 0.1
 PLAIN = ("--registered", "--response", "linear", "--like", "separation-tiny", "--steps", 2)

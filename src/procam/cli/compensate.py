@@ -72,8 +72,8 @@ def compensate(
         return _prepare(prepare, out, pairs, images, seed)
     if source is None:
         raise ProcamError("name a model, a dataset or a folder of captures, or give --prepare")
-    from procam.benchmark import compensate as job
     from procam.datasets.sizes import parse_size
+    from procam.jobs import compensate as job
 
     request = job.Request(
         setup=setup,
@@ -100,9 +100,9 @@ def compensate(
 
 
 def _prepare(size: str, out: Path, pairs: int | None, images: Path | None, seed: int) -> None:
-    from procam.benchmark.prepare import PAPER_PAIRS, prepare
     from procam.datasets.captures import CAPTURES
     from procam.datasets.sizes import parse_size
+    from procam.jobs.prepare import PAPER_PAIRS, prepare
 
     size_px = parse_size(size, "--prepare")[::-1]
     with progress_bars() as progress:

@@ -52,12 +52,12 @@ def learn(
             "or --registered if each pixel of the photos is one of the projector's"
         )
     from procam.baselines.separation.calibration import parse_response
-    from procam.baselines.separation.homography import Homography
-    from procam.baselines.separation.photo_separation import PhotoOptions
-    from procam.baselines.separation.real_scenes import RealRig
     from procam.baselines.separation.trained import FILE_NAME
-    from procam.benchmark import learn as job
     from procam.datasets.sizes import parse_size
+    from procam.jobs import learn as job
+    from procam.jobs.homography import Homography
+    from procam.jobs.photo_separation import PhotoOptions
+    from procam.jobs.real_scenes import RealRig
 
     curve = None if response is None else parse_response(response)
     checked = PhotoOptions(black_level=black_level)

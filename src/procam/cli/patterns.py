@@ -38,8 +38,8 @@ def patterns(
 ) -> None:
     """Write a separation method's patterns as PNG files for a real projector."""
     from procam.baselines.separation.calibration import parse_response
-    from procam.baselines.separation.pattern_sets import write_patterns
     from procam.datasets.sizes import parse_size
+    from procam.jobs.pattern_sets import write_patterns
 
     shape, curve = parse_size(size), parse_response(response)
     with progress_bars() as progress:

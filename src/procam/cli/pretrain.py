@@ -43,7 +43,7 @@ def pretrain(
     for flag, value in (("--ranges", ranges), ("--images", images), ("--train", train)):
         if dataset and value:
             raise ProcamError(f"{flag} is for sampled setups; leave it out, or give --count")
-    from procam.benchmark import pretrain as job
+    from procam.jobs import pretrain as job
     from procam.simulator.sampler import Ranges
 
     source = dataset or job.Sampled(

@@ -90,8 +90,8 @@ def separate(
 ) -> None:
     """Split photos of projected patterns into direct and global light."""
     from procam.baselines.separation.calibration import parse_response
-    from procam.baselines.separation.photo_separation import PhotoOptions, separate_photos
     from procam.datasets.sizes import parse_size
+    from procam.jobs.photo_separation import PhotoOptions, separate_photos
 
     options = PhotoOptions(
         weights=weights,

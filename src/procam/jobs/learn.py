@@ -8,10 +8,7 @@ from pathlib import Path
 import torch
 
 from procam.baselines.separation.learned import Duan, Learned, LearnedSettings
-from procam.baselines.separation.pattern_sets import SEPARATORS
-from procam.baselines.separation.photographs import Photographs
 from procam.baselines.separation.protocol import SeparationScenes
-from procam.baselines.separation.real_scenes import RealRig, find_scenes, real_scenes
 from procam.baselines.separation.trained import FILE_NAME, TrainedSeparator
 from procam.baselines.training import Training
 from procam.benchmark.budget import budget_label
@@ -21,6 +18,9 @@ from procam.compute import torch_device
 from procam.descriptions import validate
 from procam.errors import ProcamError
 from procam.files import sha256
+from procam.jobs.pattern_sets import SEPARATORS
+from procam.jobs.photographs import Photographs
+from procam.jobs.real_scenes import RealRig, find_scenes, real_scenes
 from procam.progress import Progress, silent
 
 SUITES = {"cpu": "separation-small", "cuda": "separation-full"}

@@ -20,11 +20,11 @@ from procam.baselines.compensation.field_of_view import Rectangle
 from procam.baselines.compensation.model import METHODS, Model
 from procam.baselines.registry import find_method
 from procam.baselines.training import Training, seeded_weights
-from procam.benchmark.compensate import Request, compensate
-from procam.benchmark.placing import Placer, name_images
-from procam.benchmark.prepare import prepare
-from procam.benchmark.real import RealSetup
 from procam.datasets.captures import CaptureFolder, read_captures
+from procam.jobs.compensate import Request, compensate
+from procam.jobs.placing import Placer, name_images
+from procam.jobs.prepare import prepare
+from procam.jobs.real_setup import RealSetup
 
 CPU = torch.device("cpu")
 TINT = np.array([1.0, 0.75, 0.55])

@@ -8,17 +8,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from procam.baselines.separation.homography import Homography
 from procam.baselines.separation.nayar import Nayar
-from procam.baselines.separation.pattern_sets import training_tiles
-from procam.baselines.separation.photo_separation import (
+from procam.baselines.separation.protocol import Scene, Separated
+from procam.datasets.stacks import natural_order, read_frame
+from procam.errors import ProcamError
+from procam.jobs.homography import Homography
+from procam.jobs.pattern_sets import training_tiles
+from procam.jobs.photo_separation import (
     registered_calibration,
     warn_of_misplaced_patterns,
 )
-from procam.baselines.separation.photographs import Photographs
-from procam.baselines.separation.protocol import Scene, Separated
-from procam.datasets.stacks import _natural, read_frame
-from procam.errors import ProcamError
+from procam.jobs.photographs import Photographs
 from procam.simulator.patterns import Shape
 from procam.simulator.setup.devices import Response
 
@@ -46,7 +46,7 @@ def find_scenes(folder: Path) -> dict[str, Photographs]:
     inside = [p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__"))]
     if not inside:
         raise ProcamError(f"{folder}: holds no folders; {fix}")
-    inside.sort(key=_natural)
+    inside.sort(key=natural_order)
     count = len(training_tiles())
     found = {path.name: Photographs.find(path, count, "training") for path in inside}
     for name, photos in found.items():

@@ -26,8 +26,6 @@ from procam.baselines.shared import Shared, cache_folder
 from procam.baselines.training import Training
 from procam.benchmark.budget import budget_label, default_steps, steps_for
 from procam.benchmark.compensation import CompensationTask, stored_rig
-from procam.benchmark.placing import FITS, Fit, Placer, name_images
-from procam.benchmark.real import RealSetup
 from procam.benchmark.workspace import JOB, Workspace, fingerprint
 from procam.compute import torch_device
 from procam.datasets.captures import CAPTURES, CaptureFolder
@@ -36,6 +34,8 @@ from procam.datasets.photos import read_photo
 from procam.datasets.reader import Dataset, Recording
 from procam.errors import ProcamError
 from procam.files import sha256
+from procam.jobs.placing import FITS, Fit, Placer, name_images
+from procam.jobs.real_setup import RealSetup
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
 

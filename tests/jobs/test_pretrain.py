@@ -14,13 +14,13 @@ from procam.baselines.compensation.crops import CropReader, RegisteredSetup, reg
 from procam.baselines.compensation.panet import PANet
 from procam.baselines.registry import find_method, read_weights
 from procam.benchmark.compensation import CompensationTask
-from procam.benchmark.pretrain import Sampled, pretrain
 from procam.benchmark.session import Request, run_benchmark
 from procam.benchmark.suites import find_suite, suite_names
 from procam.benchmark.table import format_table
 from procam.datasets.content import Content
 from procam.datasets.generate import generate
 from procam.datasets.options import GenerateOptions
+from procam.jobs.pretrain import Sampled, pretrain
 from procam.simulator.sampler import Ranges, sample_setups
 
 CPU = torch.device("cpu")

@@ -12,16 +12,7 @@ import torch
 from torch import Tensor
 
 from procam.baselines.separation.calibration import pattern_codes, without_leak
-from procam.baselines.separation.homography import Homography
 from procam.baselines.separation.nayar import Nayar
-from procam.baselines.separation.pattern_sets import (
-    RECORD,
-    PatternRecord,
-    fingerprint,
-    open_separator,
-    white_plane_tiles,
-)
-from procam.baselines.separation.photographs import Photographs
 from procam.baselines.separation.protocol import Calibrated, Calibration, Separated
 from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.colour import linear_to_srgb
@@ -30,6 +21,15 @@ from procam.datasets.sizes import checked_shape
 from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
 from procam.files import replacing, require_empty_folder
+from procam.jobs.homography import Homography
+from procam.jobs.pattern_sets import (
+    RECORD,
+    PatternRecord,
+    fingerprint,
+    open_separator,
+    white_plane_tiles,
+)
+from procam.jobs.photographs import Photographs
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
 from procam.simulator.patterns import Shape

@@ -13,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from procam.baselines.separation.pattern_sets import gray_code_tiles
-from procam.baselines.separation.photographs import Photographs
 from procam.errors import ProcamError
+from procam.jobs.pattern_sets import gray_code_tiles
+from procam.jobs.photographs import Photographs
 from procam.progress import Progress, silent
 from procam.simulator.patterns import Shape, decode_gray_codes
 from procam.simulator.setup.devices import Response

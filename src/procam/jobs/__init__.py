@@ -1,0 +1,1 @@
+"""What users run besides the benchmark: pre-training, and methods on their own rigs and images."""
