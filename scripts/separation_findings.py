@@ -35,6 +35,8 @@ def main(results: Path, reference: str = "truth") -> None:
     print("| difference | layer | paper | here, ± SD | 95% interval | ahead in |")
     print("|---|---|---|---|---|---|")
     for (first, second), margins in FINDINGS.items():
+        if first not in psnr or second not in psnr:
+            continue
         for layer, paper in zip(("direct", "global"), margins, strict=True):
             differences = (psnr[first] - psnr[second]).loc[layer]
             print(f"| `{first}` − `{second}` | {layer} | {paper:+.1f} | {margin(differences)} |")
