@@ -4,8 +4,16 @@ from typing import Annotated
 
 import typer
 
-from procam.cli.bench import ConventionName, run_and_print
-from procam.cli.options import Device, ResumableOut
+from procam.cli.bench import run_and_print
+from procam.cli.options import (
+    BenchSeed,
+    BenchSteps,
+    Convention,
+    ConventionName,
+    Device,
+    ResumableOut,
+    ScoredSetups,
+)
 
 
 def ablate(
@@ -23,19 +31,10 @@ def ablate(
             metavar="NAME", help="pairs, warp, gates or losses. Repeat for each; by default all."
         ),
     ] = None,
-    setup: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Repeat for each setup to score. By default all."),
-    ] = None,
-    steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Training steps, as for `procam bench`.")
-    ] = None,
-    convention: Annotated[
-        ConventionName, typer.Option(help="How the metrics are computed.")
-    ] = ConventionName.standard,
-    seed: Annotated[
-        int, typer.Option(min=0, metavar="N", help="For training and for new captures' noise.")
-    ] = 0,
+    setup: ScoredSetups = None,
+    steps: BenchSteps = None,
+    convention: Convention = ConventionName.standard,
+    seed: BenchSeed = 0,
     device: Device = None,
 ) -> None:
     """Train CompenHR with fewer pairs, another warp, without each gate, and with each loss."""

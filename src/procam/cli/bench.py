@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from procam.cli.options import Device, ResumableOut
+from procam.cli.options import (
+    BenchSeed,
+    BenchSteps,
+    Convention,
+    ConventionName,
+    Device,
+    ResumableOut,
+    ScoredSetups,
+)
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
 
 if TYPE_CHECKING:
     from procam.benchmark.session import Request
-
-
-class ConventionName(StrEnum):
-    standard = "standard"
-    paper = "paper"
 
 
 class ReferenceName(StrEnum):
@@ -43,19 +46,8 @@ def bench(
             "By default the suite's; without one, a short list that takes minutes.",
         ),
     ] = None,
-    setup: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Repeat for each setup to score. By default all."),
-    ] = None,
-    steps: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            metavar="N",
-            help="Training steps. By default the suite's; without one the paper's, "
-            "cut to a few minutes' worth on a CPU.",
-        ),
-    ] = None,
+    setup: ScoredSetups = None,
+    steps: BenchSteps = None,
     pairs: Annotated[
         int | None,
         typer.Option(
@@ -71,12 +63,8 @@ def bench(
             "or the 25-image Nayar estimate. Repeat it for both."
         ),
     ] = None,
-    convention: Annotated[
-        ConventionName, typer.Option(help="How the metrics are computed.")
-    ] = ConventionName.standard,
-    seed: Annotated[
-        int, typer.Option(min=0, metavar="N", help="For training and for new captures' noise.")
-    ] = 0,
+    convention: Convention = ConventionName.standard,
+    seed: BenchSeed = 0,
     device: Device = None,
     pretrained: Annotated[
         Path | None,

@@ -1,9 +1,15 @@
 """Options that several commands have."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+
+class ConventionName(StrEnum):
+    standard = "standard"
+    paper = "paper"
 
 
 def option(metavar: str, text: str, default: str | bool = True, **limits: Any) -> Any:
@@ -13,3 +19,17 @@ def option(metavar: str, text: str, default: str | bool = True, **limits: Any) -
 
 ResumableOut = Annotated[Path, option("DIR", "A new or empty folder, or that of a run to resume.")]
 Device = Annotated[str | None, option("NAME", "cpu, cuda or cuda:N.", "cuda if there is one")]
+ScoredSetups = Annotated[
+    list[str] | None, option("NAME", "Repeat for each setup to score. By default all.")
+]
+BenchSteps = Annotated[
+    int | None,
+    option(
+        "N",
+        "Training steps. By default the suite's; without one the paper's, "
+        "cut to a few minutes' worth on a CPU.",
+        min=1,
+    ),
+]
+BenchSeed = Annotated[int, option("N", "For training and for new captures' noise.", min=0)]
+Convention = Annotated[ConventionName, typer.Option(help="How the metrics are computed.")]
