@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -23,6 +23,10 @@ from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
 
 Index = int | slice | Sequence[int] | NDArray[np.integer] | Tensor
+Origin = Literal["synthetic", "real"]
+Size = tuple[int, int]
+GRAY = 128
+"""The code of the gray reference in the datasets that we make."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,17 @@ class Frames:
         return frames
 
 
+class _Summary(NamedTuple):
+    """What one opening of a recording's file tells."""
+
+    attributes: dict[str, Any]
+    groups: frozenset[str]
+    references: frozenset[str]
+    has_captures: bool
+    camera_size: Size
+    input_size: Size | None
+
+
 @dataclass(frozen=True)
 class Recording:
     """One setup of a dataset."""
@@ -60,16 +75,66 @@ class Recording:
     path: Path
     sha256: str
 
-    @cached_property
-    def setup(self) -> Setup:
-        with storage.reading(self.path) as file:
-            return storage.read_setup(file)
+    @property
+    def origin(self) -> Origin:
+        """A real recording comes from ``procam import``, and has no setup, rig or truth."""
+        return "real" if self._summary.attributes["origin"] == "real" else "synthetic"
+
+    @property
+    def has_rig(self) -> bool:
+        """Whether new images can be projected."""
+        return "transport" in self._summary.groups
+
+    @property
+    def has_truth(self) -> bool:
+        """Whether there are true layers and geometry."""
+        return "truth" in self._summary.groups
+
+    @property
+    def has_captures(self) -> bool:
+        """False for separation, and where only the operator was stored."""
+        return self._summary.has_captures
+
+    @property
+    def camera_size(self) -> Size:
+        """The height and width of a capture."""
+        return self._summary.camera_size
+
+    @property
+    def input_size(self) -> Size:
+        """The height and width of the projected images; where there are none, the panel's."""
+        if size := self._summary.input_size:
+            return size
+        return self.setup.projector.height_px, self.setup.projector.width_px
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the captures are in linear light, and not display-encoded."""
+        if self.origin == "real":
+            return bool(self._summary.attributes["encoding"] == "linear")
+        return self.setup.camera.bit_depth == "float" or self.setup.camera.response == "linear"
+
+    @property
+    def renderer(self) -> str:
+        """What made the captures and the truth: transport, mitsuba or cycles. Empty if real."""
+        return str(self._summary.attributes.get("renderer", ""))
+
+    @property
+    def gray_code(self) -> int | None:
+        """What was projected for the gray reference. None if an imported layout did not say."""
+        code = self._summary.attributes.get("gray_code", None if self.origin == "real" else GRAY)
+        return None if code is None else int(code)
+
+    @property
+    def estimated_references(self) -> list[str]:
+        """The levels that an import made up from the training captures, for want of their own."""
+        return str(self._summary.attributes.get("estimated_references", "")).split()
 
     @cached_property
-    def renderer(self) -> str:
-        """What made the captures and the truth: transport, mitsuba or cycles."""
+    def setup(self) -> Setup:
+        self._require_synthetic("setup")
         with storage.reading(self.path) as file:
-            return str(file.attrs["renderer"])
+            return storage.read_setup(file)
 
     def inputs(self, split: Split) -> Frames:
         return self.frames(split, "input")
@@ -79,6 +144,11 @@ class Recording:
 
     def frames(self, split: Split, field: str) -> Frames:
         """``field`` is input, capture, or with ``--layers`` the name of a layer."""
+        if field == "capture" and not self.has_captures and "patterns" not in self._summary.groups:
+            raise ProcamError(
+                f"{self.path}: holds an operator and no captures; "
+                "stream pairs from it, or generate the dataset with its frames"
+            )
         if field in ("input", "capture"):
             return self._stack(f"{split}/{field}", "generate a dataset for compensation")
         return self._stack(f"{split}/{field}", "frames get layers from --layers")
@@ -91,23 +161,61 @@ class Recording:
         """The capture of a flat input: ``(1, 3, Hc, Wc)`` in 0..1."""
         return self._image(f"reference/{level}")
 
+    def outlines(self) -> Tensor | None:
+        """A real recording's captures of the four outline patterns, if it has them."""
+        if "outlines" not in self._summary.references:
+            return None
+        return self._stack("reference/outlines", "")[:]
+
+    def flat_colours(self) -> tuple[NDArray[np.uint8], Frames] | None:
+        """The codes ``(N, 3)`` and captures of a real recording's flat colours, if it has any."""
+        if "colours" not in self._summary.references:
+            return None
+        with storage.reading(self.path) as file:
+            codes = storage.read_array(file["reference/colours/input"])
+        return codes, self._stack("reference/colours/capture", "")
+
     def truth(self) -> Layers:
         """The linear layers under full white, each ``(1, 3, Hc, Wc)``."""
+        self._require_synthetic("true layers")
         return Layers(*(self._image(f"truth/{name}") for name in (*PROJECTED_LAYERS, "ambient")))
 
     def truth_noise(self) -> dict[str, float]:
         """The RMS Monte Carlo error of each true layer, and of ``"global"``."""
+        self._require_synthetic("true layers")
         with storage.reading(self.path) as file:
             noise = {name: layer.attrs.get("noise_rms") for name, layer in file["truth"].items()}
         return {name: float(rms) for name, rms in noise.items() if rms is not None}
 
     def geometry(self) -> Geometry:
+        self._require_synthetic("true geometry")
         with storage.reading(self.path) as file:
             return storage.read_geometry(file)
 
     def rig(self, device: str | torch.device | None = None) -> Rig:
         """The stored operator and devices, whichever renderer made the frames."""
+        self._require_synthetic("rig")
         return Rig.load(self.path, device)
+
+    @cached_property
+    def _summary(self) -> "_Summary":
+        with storage.reading(self.path) as file:
+            inputs = file["train/input"].shape[1:3] if "train/input" in file else None
+            return _Summary(
+                {"origin": file.attrs["origin"], **file.attrs},
+                frozenset(file),
+                frozenset(file["reference"]),
+                "train/capture" in file,
+                file["reference/gray"].shape[:2],
+                inputs,
+            )
+
+    def _require_synthetic(self, what: str) -> None:
+        if self.origin == "real":
+            raise ProcamError(
+                f"{self.path}: holds real captures, which come with no {what}; "
+                "use a dataset from `procam generate`"
+            )
 
     def _stack(self, name: str, fix: str) -> Frames:
         with storage.reading(self.path) as file:
@@ -122,7 +230,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Dataset(Mapping[str, Recording]):
-    """A folder from ``procam generate``: its recordings by name."""
+    """A folder from ``procam generate`` or ``procam import``: its recordings by name."""
 
     folder: Path
     manifest: Manifest
@@ -132,13 +240,20 @@ class Dataset(Mapping[str, Recording]):
         """Refuses a dataset that is unfinished or lacks a file."""
         folder = Path(folder)
         manifest = Manifest.read(folder)
+        dataset = cls(folder, manifest)
         files = {setup_path(folder, name): entry for name, entry in manifest.setups.items()}
         for path, entry in ({folder / INPUTS: manifest.inputs} | files).items():
             if entry.state != "complete" or not path.is_file():
+                command = "import" if dataset.origin == "real" else "generate"
                 raise ProcamError(
-                    f"{path}: is missing or unfinished; run the same `procam generate` again"
+                    f"{path}: is missing or unfinished; run the same `procam {command}` again"
                 )
-        return cls(folder, manifest)
+        return dataset
+
+    @property
+    def origin(self) -> Origin:
+        """That of all its recordings."""
+        return "real" if self.manifest.options.get("origin") == "real" else "synthetic"
 
     def __getitem__(self, name: str) -> Recording:
         checksum = self.manifest.setups[name].sha256
