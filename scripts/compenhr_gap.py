@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from procam.baselines.compensation.cmpst import CmpStHR
 from procam.baselines.compensation.compenhr import CompenHR, CompenHRNet, Variant
 from procam.baselines.compensation.compennest import self_initialise
-from procam.baselines.compensation.correspondence import camera_positions
 from procam.baselines.compensation.field_of_view import bounding_affine
 from procam.baselines.compensation.network import SCHEDULE, CompensationNet, fit_network, one_by_one
 from procam.baselines.compensation.protocol import CompensationData
@@ -23,6 +22,7 @@ from procam.baselines.compensation.quarter import quartered
 from procam.baselines.compensation.warping import warp
 from procam.baselines.training import Training, seeded_weights
 from procam.benchmark.compensation import CompensationTask
+from procam.datasets.correspondence import camera_positions
 from procam.datasets.reader import Dataset
 from procam.seeds import derive_seed
 

@@ -16,9 +16,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from procam.baselines.compensation.correspondence import camera_positions
 from procam.baselines.compensation.warping import warp
 from procam.colour import linear_to_srgb
+from procam.datasets.correspondence import camera_positions
 from procam.datasets.options import Split
 from procam.datasets.reader import Recording
 from procam.simulator import storage

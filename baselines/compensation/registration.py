@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from procam.baselines.compensation.correspondence import camera_positions
 from procam.baselines.compensation.protocol import CompensationData, batch_indices
+from procam.datasets.correspondence import camera_positions
 from procam.simulator.patterns import decode_gray_codes, gray_codes
 
 

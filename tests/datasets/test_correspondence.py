@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from procam.baselines.compensation.correspondence import camera_positions
+from procam.datasets.correspondence import camera_positions
 from procam.errors import ProcamError
 
 SHAPE = (24, 32)
