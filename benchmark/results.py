@@ -1,9 +1,10 @@
-"""`results.csv`: one row per setup, method and protocol, with all that is needed to repeat it."""
+"""`results.csv`: one row per setup, method, protocol and seed, with what it takes to repeat it."""
 
 import csv
 import re
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -14,11 +15,13 @@ from procam.errors import ProcamError
 from procam.files import replacing
 from procam.metrics import Convention
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_FILE_MIB = 256
 TRUE_LAYERS, NAYAR_LAYERS, RIGS = "true layers", "Nayar estimates", "rigs"
 """What ``trained_on`` may list."""
 ReferenceCell = Literal["", "truth", "nayar"]
+Origin = Literal["synthetic", "real", "twin"]
+Key = tuple[str, str, str, str, str, int]
 _FORMULA = re.compile(r"'*\s*[-=+@]")
 """Apostrophes count, so that reading can tell a name's own from the one that was added."""
 
@@ -63,11 +66,16 @@ class Row:
     settings: str = ""
     notes: str = ""
     label: str = ""
+    origin: Origin = "synthetic"
+    verified: bool = True
+    data_id: str = ""
+    run_budget: str = ""
+    method_hash: str = ""
 
     @property
-    def key(self) -> tuple[str, ...]:
+    def key(self) -> Key:
         """What no two rows of a file have in common."""
-        return self.task, self.setup, self.method, self.protocol, self.reference
+        return self.task, self.setup, self.method, self.protocol, self.reference, self.seed
 
 
 _ROW = TypeAdapter(Row)
@@ -82,7 +90,7 @@ def write_results(rows: Iterable[Row], path: Path) -> None:
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(_COLUMNS)
-        writer.writerows(map(_inert, astuple(row)) for row in rows)
+        writer.writerows(map(_inert, attrgetter(*_COLUMNS)(row)) for row in rows)
 
 
 def read_results(path: str | PathLike[str]) -> list[Row]:
@@ -118,8 +126,11 @@ def _row(cells: dict[str, str]) -> Row:
         for name, cell in cells.items()
     }
     row = _ROW.validate_python(values | {"format_version": FORMAT_VERSION})
-    if row.status == "ok" and None in (row.psnr, row.rmse, row.ssim, row.delta_e):
+    scores = row.psnr, row.rmse, row.ssim, row.delta_e
+    if row.status == "ok" and None in scores:
         raise ValueError("is ok, yet lacks a score")
+    if row.status == "ok" and any(score != score for score in scores):
+        raise ValueError("is ok, yet a score is NaN")
     # Version 1 had one reference, and no column for it.
     return replace(row, reference=row.reference or "truth") if row.task == "separation" else row
 

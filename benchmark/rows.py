@@ -1,6 +1,5 @@
 """The rows that a job owes, labelled before it runs, and how they are filled in."""
 
-import hashlib
 import math
 import platform
 from dataclasses import asdict, dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any
 from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.entry import SeparationMethod
 from procam.benchmark import compensation, separation
+from procam.benchmark.identity import data_hash, data_id
 from procam.benchmark.plan import Job, Plan, device_label
 from procam.benchmark.results import ReferenceCell, Row
 from procam.datasets.reader import Dataset
@@ -26,11 +26,6 @@ class Outcome:
     columns: dict[str, Any]
     """Those that say what the scores cost."""
     reference: ReferenceCell = ""
-
-
-def data_hash(dataset: Dataset, setup: str) -> str:
-    both_files = f"{dataset.manifest.inputs.sha256}{dataset[setup].sha256}"
-    return hashlib.sha256(both_files.encode()).hexdigest()
 
 
 def unscored_rows(dataset: Dataset, setup: str, job: Job, plan: Plan) -> list[Row]:
@@ -59,7 +54,7 @@ def unscored_rows(dataset: Dataset, setup: str, job: Job, plan: Plan) -> list[Ro
             suite=plan.part.outline.label,
             # Only the surrogate scores stored captures; the others project through the operator.
             renderer=plan.part.options.renderer if protocol == "surrogate" else "transport",
-            data_hash=data_hash(dataset, setup),
+            data_hash=data_hash(dataset.manifest, setup),
             versions=_versions(),
             device=device_label(plan.device),
             group=plan.part.outline.group_of(setup),
@@ -68,6 +63,7 @@ def unscored_rows(dataset: Dataset, setup: str, job: Job, plan: Plan) -> list[Ro
             settings=job.settings,
             notes=SEEN_BEFORE * _is_pretrained_on(dataset, setup, job, plan),
             label=method.label,
+            data_id=data_id(dataset.manifest, plan.part.outline.splits),
         )
         for protocol, reference in cases
     ]

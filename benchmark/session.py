@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from procam.benchmark.about import About, add_about
 from procam.benchmark.folder import DATASET, RunFolder
+from procam.benchmark.identity import data_hash
 from procam.benchmark.plan import Plan, Request, describe, make_plans
 from procam.benchmark.results import Row
-from procam.benchmark.rows import data_hash
 from procam.benchmark.runner import run
 from procam.benchmark.sources import open_source
 from procam.benchmark.workspace import Workspace, fingerprint
@@ -50,6 +51,10 @@ def run_benchmark(
         for plan, dataset in zip(plans, datasets, strict=True):
             workspace.require(_data(plan, dataset))
         workspace.require(_choices(plans))
+        methods = (job.method for plan in plans for job in plan.jobs)
+        add_about(
+            path, {m.name: About(citation=m.citation, departures=m.departures) for m in methods}
+        )
         for plan, dataset in zip(plans, datasets, strict=True):
             run(dataset, plan, folder, progress)
         folder.finish()
@@ -82,5 +87,8 @@ def _data(plan: Plan, dataset: Dataset) -> dict[str, Any]:
     lists = outline.model_dump_json(include={"groups", "splits"})
     return {
         f"{task} setups, groups or splits": fingerprint([*sorted(dataset), lists]),
-        **{f"{task} data for {name}": data_hash(dataset, name) for name in plan.setups_used},
+        **{
+            f"{task} data for {name}": data_hash(dataset.manifest, name)
+            for name in plan.setups_used
+        },
     }

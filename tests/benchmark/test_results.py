@@ -111,7 +111,7 @@ def test_version_1_is_read_and_its_columns_keep_their_places(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("),1,no rig", "),3,no rig", "line 3: format_version 3 is newer"),
+        ("),1,no rig", "),4,no rig", "line 3: format_version 4 is newer"),
         (",inf,", ",high,", "line 2: psnr"),
         (",inf,", ",,", "lacks a score"),
         (",1,no rig", "", "another number of cells"),
