@@ -13,6 +13,7 @@ from rich.console import Console
 
 from procam.errors import ProcamError
 from procam.progress import Progress
+from procam.workers.task import describe, is_out_of_memory
 
 LOG_INTERVAL_S = 10.0
 INTERRUPTED = 130
@@ -44,28 +45,16 @@ def one_line_failures() -> Iterator[None]:
         except BrokenPipeError:
             raise  # The reader has gone, as with `| head`; Typer exits quietly.
         except (ProcamError, OSError) as error:
-            say(f"error: {_cause(error)}")
+            say(f"error: {describe(error)}")
             raise typer.Exit(1) from None
         except (MemoryError, RuntimeError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             say("error: out of memory; use smaller devices or fewer frames")
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             say("interrupted")
             raise typer.Exit(INTERRUPTED) from None
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    # By name, since torch is not imported here. On a CPU it raises a plain RuntimeError.
-    is_named = type(error).__name__ == "OutOfMemoryError"
-    return isinstance(error, MemoryError) or is_named or "DefaultCPUAllocator" in str(error)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
