@@ -7,6 +7,7 @@ from typing import ClassVar
 from procam.baselines.checkpoints import Checkpoint
 from procam.baselines.compensation import pretrained
 from procam.baselines.compensation.protocol import Compensator
+from procam.baselines.own.predictions import Predictions
 from procam.baselines.separation.protocol import Separator
 from procam.baselines.shared import Stage
 from procam.descriptions import Description
@@ -24,6 +25,7 @@ class Settings(Description):
 class _Entry:
     name: str
     citation: str
+    """Plain text, as are the departures. A user's method may have neither."""
     departures: tuple[str, ...]
     paper_steps: int | None = None
     """The length of the paper's training; None if the method is not trained in steps."""
@@ -33,6 +35,14 @@ class _Entry:
     """What tables must say beside its name, such as ``Duan-style``."""
     model: str = ""
     """A name for the trained model, if several methods share it. They then share checkpoints."""
+    is_own: bool = False
+    """A user's. It takes a run's steps and pairs even if it states no paper's."""
+    options: str = ""
+    """What a user's class is called with, such as ``width=32``."""
+    fingerprint: str = ""
+    """A hash of a user's code and options, or predictions. Rows made under another are stale."""
+    predictions: Predictions | None = None
+    """If there are any, they are replayed, and ``build`` is of no use."""
 
     def stages(self, steps: int | None, weights: Mapping[str, Checkpoint]) -> tuple[Stage, ...]:
         """Where those weights come from, in a run of so many steps with these files."""
@@ -67,3 +77,4 @@ class SeparationMethod(_Entry):
 
 
 Method = CompensationMethod | SeparationMethod
+"""Each pickles, so it can be sent to a worker."""

@@ -7,7 +7,7 @@ from functools import partial
 from os import PathLike
 
 from procam.baselines.checkpoints import Checkpoint
-from procam.baselines.compensation import cmpst, compenhr, network, pretrained
+from procam.baselines.compensation import cmpst, compenhr, entries_twin, network, pretrained
 from procam.baselines.compensation.colour_matrix import ColourMatrix
 from procam.baselines.compensation.oracle import Oracle
 from procam.baselines.compensation.protocol import Compensator
@@ -119,19 +119,28 @@ _ENTRIES: tuple[Method, ...] = (
     CompensationMethod(
         name="oracle",
         build=Oracle,
-        citation="",
-        departures=("It is given the true rig, and is scored in the closed loop only.",),
+        citation="procam's own estimate of what the projector's gamut allows; it has no paper",
+        departures=(
+            "It is given the true rig, and is scored in the closed loop only.",
+            "It takes 40 steps of projected Adam per image, so it finds the best PSNR from below.",
+        ),
     ),
+    *entries_twin.ENTRIES,
     *entries_classical.ENTRIES,
     *entries_learned.ENTRIES,
 )
 METHODS = {method.name: method for method in _ENTRIES}
 
 
-def find_method(name: str) -> Method:
+def find_method(name: str, others: Iterable[str] = ()) -> Method:
+    """A built-in method. It loads no code, so ``name`` may come from anyone's file.
+
+    ``others`` are further names to suggest.
+    """
     if name not in METHODS:
-        close = difflib.get_close_matches(name.lower(), METHODS, n=1)
-        fix = f"did you mean {close[0]}?" if close else f"choose from {', '.join(METHODS)}"
+        known = [*METHODS, *sorted(others)]
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        fix = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
         raise ProcamError(f"no method named {name!r}; {fix}")
     return METHODS[name]
 
