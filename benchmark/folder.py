@@ -13,13 +13,12 @@ RESULTS = "results.csv"
 PICTURE = "examples.png"
 DATASET = "dataset"
 MODELS = "models"
-PANELS = "panels"
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.picture = Picture(path / PANELS)
+        self.picture = Picture(path)
         earlier = read_results(path / RESULTS) if (path / RESULTS).exists() else []
         self._rows = {row.key: row for row in earlier}
 
