@@ -57,6 +57,8 @@ class CompensationMethod(_Entry):
     """How many pairs the paper trains on; None if the method needs none."""
     pairs: int | None = None
     """How many of a dataset's pairs it trains on, whatever the run asks for."""
+    needs_rig: bool = False
+    """It projects patterns of its own, so ``--method all`` leaves it out on real data."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,6 +75,7 @@ _ENTRIES: tuple[Method, ...] = (
     CompensationMethod(
         name="colour-matrix",
         build=ColourMatrix,
+        needs_rig=True,
         citation="Nayar et al. 2003; Grossberg et al. 2004",
         departures=(
             *_CLASSICAL_DEPARTURES,
@@ -85,6 +86,7 @@ _ENTRIES: tuple[Method, ...] = (
     CompensationMethod(
         name="tps",
         build=Tps,
+        needs_rig=True,
         citation="Grundhöfer 2013; Grundhöfer and Iwai 2015",
         departures=(*_CLASSICAL_DEPARTURES, "The global step against clipping is left out."),
     ),
@@ -119,6 +121,7 @@ _ENTRIES: tuple[Method, ...] = (
     CompensationMethod(
         name="oracle",
         build=Oracle,
+        needs_rig=True,
         citation="procam's own estimate of what the projector's gamut allows; it has no paper",
         departures=(
             "It is given the true rig, and is scored in the closed loop only.",
