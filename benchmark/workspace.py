@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,26 +31,35 @@ class Workspace:
     @classmethod
     @contextmanager
     def claim(
-        cls, folder: Path, command: str, settings: Mapping[str, Any], may_hold: str | None = None
+        cls,
+        folder: Path,
+        command: str,
+        settings: Mapping[str, Any],
+        may_hold: str | None = None,
+        provisional: Collection[str] = (),
     ) -> Iterator[Self]:
         """Take a new or empty folder, or one that a job with these plain ``settings`` began.
 
         A folder with nothing but the entry ``may_hold`` is taken too; the caller guards that.
+        ``provisional`` are files that cost little. A job that got no further is started anew.
         """
         workspace, is_new = cls(folder), not folder.exists()
         held = {path.name for path in folder.iterdir()} - {_LOCK} if folder.is_dir() else set()
         if JOB not in held and held != {may_hold}:
             require_empty_folder(folder)
-        workspace.check({"command": command, **settings})
+        workspace.check({"command": command})
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with _locked(folder):
+            with locked(folder):
+                if provisional and workspace._files() <= {JOB, _LOCK, *provisional}:
+                    workspace._withdraw(set(), provisional)
+                    held.discard(JOB)
                 workspace.require({"command": command, **settings})
                 try:
                     yield workspace
                 except ProcamError:
                     if JOB not in held:
-                        workspace._withdraw(held)
+                        workspace._withdraw(held, provisional)
                     raise
         finally:
             if is_new:
@@ -90,12 +99,17 @@ class Workspace:
     def finish(self) -> None:
         shutil.rmtree(self.scratch)
 
-    def _withdraw(self, held: set[str]) -> None:
-        """If nothing was made, leave the folder as it was, so the corrected command may have it."""
+    def _files(self) -> set[str]:
         files = (path for path in self.folder.rglob("*") if path.is_file())
-        if {path.relative_to(self.folder).parts[0] for path in files} <= {JOB, _LOCK, *held}:
+        return {path.relative_to(self.folder).as_posix() for path in files}
+
+    def _withdraw(self, held: set[str], provisional: Collection[str]) -> None:
+        """If nothing was made, leave the folder as it was, so the corrected command may have it."""
+        spare = {name.partition("/")[0] for name in provisional}
+        if {name.partition("/")[0] for name in self._files()} <= {JOB, _LOCK, *held, *spare}:
             self.finish()
-            (self.folder / JOB).unlink()
+            for name in JOB, *provisional:
+                (self.folder / name).unlink(missing_ok=True)
 
 
 def fingerprint(parts: Iterable[str]) -> str:
@@ -104,7 +118,7 @@ def fingerprint(parts: Iterable[str]) -> str:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """The system drops the lock of a process that is killed, so none is ever stale."""
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
