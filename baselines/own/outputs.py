@@ -6,23 +6,59 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from procam.baselines.separation.protocol import Separated
 from procam.errors import ProcamError
 
 Shape = tuple[int | None, ...]
 """None stands for any length above zero."""
+ROUNDING = 1e-3
 MAX_MEDIAN = 2.0
 """Overshoot is clipped. Images whose median is above this are on another scale than 0..1."""
 
 
-def as_images(
+def as_inputs(output: Any, desired: Tensor, input_size: tuple[int, int], what: str) -> Tensor:
+    """What ``compensate`` returned for ``desired``. ``what`` names the call, in all of these."""
+    inputs = _as_images(output, (len(desired), 3, *input_size), what, desired.shape[2:])
+    _require_unit_range(inputs, what)
+    return inputs.to(desired.device)
+
+
+def as_tiles(output: Any, what: str) -> Tensor:
+    """What ``patterns`` returned."""
+    tiles = _as_images(output, (None, 3, None, None), what)
+    low, high = map(float, tiles.aminmax())
+    if low < -ROUNDING or high > 1 + ROUNDING:
+        raise ProcamError(
+            f"{what} returned values from {low:.3g} to {high:.3g}; "
+            "a projector shows only 0..1, so scale or clamp them"
+        )
+    return tiles.clamp(0, 1)
+
+
+def as_layers(output: Any, captures: Tensor, what: str) -> Separated:
+    """What ``separate`` returned for ``captures``."""
+    if not isinstance(output, tuple | list) or len(output) != 2:
+        raise ProcamError(f"{what} returned {_kind(output)}; return two layers: direct, global")
+    direct, global_ = (_as_images(layer, (1, *captures.shape[1:]), what) for layer in output)
+    _require_unit_range(direct + global_, what)
+    return Separated(direct.to(captures.device), global_.to(captures.device))
+
+
+def _kind(output: Any) -> str:
+    if isinstance(output, tuple | list):
+        return f"a {type(output).__name__} of {len(output)}"
+    return "None" if output is None else f"one {type(output).__name__}"
+
+
+def _as_images(
     output: Any, shape: Shape, what: str, camera_size: tuple[int, ...] | None = None
 ) -> Tensor:
-    """``output`` as finite float32 of that shape. ``what`` names the call that returned it."""
+    """``output`` as finite float32 of that shape."""
     if isinstance(output, np.ndarray) and output.dtype.kind in "biuf":
         output = torch.from_numpy(output.copy())
     wanted = f"({', '.join(map(_length, shape, 'NChw'))})"
     if not isinstance(output, Tensor):
-        found = "None" if output is None else f"a {type(output).__name__}"
+        found = _kind(output)
         raise ProcamError(f"{what} returned {found}; return a tensor or an array of shape {wanted}")
     if not _fits(tuple(output.shape), shape):
         fix = _shape_fix(tuple(output.shape), shape, camera_size)
@@ -40,7 +76,7 @@ def as_images(
     return images
 
 
-def require_unit_range(images: Tensor, what: str) -> None:
+def _require_unit_range(images: Tensor, what: str) -> None:
     """Refuse images that are plainly on another scale."""
     if images.median() > MAX_MEDIAN:
         raise ProcamError(
