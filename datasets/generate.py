@@ -1,7 +1,11 @@
-"""From setups to a dataset folder, one setup at a time."""
+"""From setups to a dataset folder, on as many workers as there are."""
 
+import errno
+import warnings
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -10,18 +14,22 @@ import torch
 from procam.compute import torch_device
 from procam.datasets import job
 from procam.datasets.content import Content
-from procam.datasets.manifest import INPUTS, MANIFEST, SETUPS, SUITE, Manifest, setup_path
+from procam.datasets.costs import Estimate
+from procam.datasets.ledger import Ledger
+from procam.datasets.making import Order, make
+from procam.datasets.manifest import Manifest
 from procam.datasets.options import GenerateOptions
 from procam.datasets.patterns import Patterns
 from procam.datasets.reader import Dataset
-from procam.datasets.writer import write_inputs, write_recording
+from procam.datasets.writer import write_inputs
 from procam.errors import ProcamError
-from procam.files import PARTIAL, replacing
 from procam.progress import Progress, silent
-from procam.seeds import derive_seed
 from procam.simulator.renderers import check_renderer
-from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
+from procam.workers import Failure, Workers, run_jobs
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""These would fail every setup in turn, so they end the run."""
 
 
 def generate(
@@ -34,82 +42,137 @@ def generate(
     only: Collection[str] | None = None,
     patterns: Patterns | None = None,
     suite_json: str | None = None,
+    workers: Workers | None = None,
 ) -> Dataset:
-    """Write a dataset, or finish the same one. Anything else in ``out`` is refused.
+    """Write a dataset, or finish or extend the same one. Anything else in ``out`` is refused.
 
-    Nothing is written until the images have been read and the first setup has been traced.
+    Several calls may fill one folder at once. If setups fail, the rest are made before the
+    ``ProcamError`` is raised.
 
     Args:
         device: By default CUDA if there is one.
         only: The setups to make now. The others stay pending.
         patterns: What a separation dataset shows.
         suite_json: The text of ``suite.json``, which the benchmark reads.
+        workers: By default local processes, if the job is long enough to gain from them.
     """
-    folder, options, place = Path(out), options or GenerateOptions(), torch_device(device)
+    folder, options, workers = Path(out), options or GenerateOptions(), workers or Workers()
     if (options.task == "separation") != (patterns is not None):
         raise ProcamError('patterns go with task = "separation"; give both or neither')
+    plan = _plan(setups, folder, options, progress, device, only, workers)
+    plan.costs.check()
+    shapes = job.input_shapes(setups, options)
+    inputs = partial(write_inputs, folder, plan.content, shapes, progress)
+    with Ledger.joining(folder, plan.wanted, inputs, suite_json) as ledger:
+        orders = [
+            Order(
+                folder.absolute(), name, setups[name], plan.wanted.setups[name], options, patterns
+            )
+            for name in plan.share
+            if ledger.manifest.setups[name].state != "complete"
+        ]
+        failures = _fill(orders, plan, ledger, workers, device, progress)
+        if failures and plan.is_new and workers.shard.count == 1:
+            ledger.withdraw_if_empty()
+    if failures:
+        raise _summary(failures, len(plan.share))
+    return Dataset(folder, Manifest.read(folder))
+
+
+def estimate(
+    setups: Mapping[str, Setup],
+    out: str | PathLike[str],
+    options: GenerateOptions | None = None,
+    progress: Progress = silent,
+    device: str | torch.device | None = None,
+    *,
+    workers: Workers | None = None,
+) -> Estimate:
+    """What ``generate`` has left to do. It writes nothing, and refuses another job as that does."""
+    options, workers = options or GenerateOptions(), workers or Workers()
+    return _plan(setups, Path(out), options, progress, device, None, workers).costs
+
+
+@dataclass(frozen=True)
+class _Plan:
+    content: Content
+    wanted: Manifest
+    share: list[str]
+    """The setups that this run answers for, done or not."""
+    costs: Estimate
+    is_new: bool
+
+
+def _plan(
+    setups: Mapping[str, Setup],
+    folder: Path,
+    options: GenerateOptions,
+    progress: Progress,
+    device: str | torch.device | None,
+    only: Collection[str] | None,
+    workers: Workers,
+) -> _Plan:
     job.check_names(list(setups))
     earlier = job.earlier_manifest(folder)
-    check_renderer(options.renderer)
+    if not workers.scheduler:
+        torch_device(device)
+        check_renderer(options.renderer)
     content = Content.plan(options.counts, options.seed, options.images, progress)
-    manifest = job.plan(setups, options, content)
-    if earlier:
-        manifest = job.resume(manifest, earlier, folder)
-    shapes = job.input_shapes(setups, options)
-    for name, state in manifest.setups.items():
-        if state.state != "complete" and (only is None or name in only):
-            with closing(_rig(name, setups[name], options, place, progress)) as rig:
-                manifest = _with_inputs(manifest, folder, content, shapes, suite_json, progress)
-                write_recording(folder, name, rig, options, patterns, progress)
-            del rig  # Or two operators would be in memory during the next trace.
-            done = {name: state.completed(setup_path(folder, name))}
-            manifest = manifest.model_copy(update={"setups": manifest.setups | done})
-            manifest.write(folder)
-    manifest = _with_inputs(manifest, folder, content, shapes, suite_json, progress)
-    for folder_used in (folder, folder / SETUPS):
-        for left_by_a_killed_run in folder_used.glob(f".*{PARTIAL}"):
-            left_by_a_killed_run.unlink()
-    return Dataset(folder, manifest)
+    wanted = job.plan(setups, options, content)
+    now = job.resume(wanted, earlier, folder) if earlier else wanted
+    chosen = set(setups if only is None else only)
+    asked = [name for name in setups if name in chosen]
+    left = {name: setups[name] for name in asked if now.setups[name].state != "complete"}
+    shapes = [] if now.inputs.state == "complete" else job.input_shapes(setups, options)
+    share = workers.shard.of(asked)
+    costs = Estimate.of(left, share, shapes, options, folder, workers)
+    return _Plan(content, wanted, share, costs, is_new=earlier is None)
 
 
-def _rig(
-    name: str, setup: Setup, options: GenerateOptions, device: torch.device, progress: Progress
-) -> Rig:
-    def report(label: str, done: int, total: int) -> None:
-        progress(f"{name}: {label}", done, total)
-
-    try:
-        seed = derive_seed(options.seed, name, "trace")
-        rig = Rig.trace(setup, seed, options.trace, device, report)
-        if options.renderer == "transport":
-            return rig
-        seed = derive_seed(options.seed, name, "render")
-        return rig.with_renderer(options.renderer, options.samples_per_pixel, seed)
-    except ProcamError as error:
-        raise ProcamError(f"{name}: {error}") from None
-
-
-def _with_inputs(
-    manifest: Manifest,
-    folder: Path,
-    content: Content,
-    shapes: list[tuple[int, int]],
-    suite_json: str | None,
+def _fill(
+    orders: list[Order],
+    plan: _Plan,
+    ledger: Ledger,
+    workers: Workers,
+    device: str | torch.device | None,
     progress: Progress,
-) -> Manifest:
-    """Start the folder and write the projector images, unless that has been done."""
-    if manifest.inputs.state != "complete":
-        folder.mkdir(parents=True, exist_ok=True)
-        # First, so that a rerun knows the folder for its own.
-        if not (folder / MANIFEST).exists():
-            manifest.write(folder)
-        write_inputs(folder, content, shapes, progress)
-        manifest = manifest.model_copy(
-            update={"inputs": manifest.inputs.completed(folder / INPUTS)}
+) -> dict[str, Failure]:
+    """Make the setups that no other run is at, and then wait for those that one was."""
+    failures, total = {}, len(plan.share)
+    done = total - len(orders)
+    while orders:
+        results = run_jobs(
+            make,
+            orders,
+            workers,
+            device=device,
+            progress=progress,
+            job_bytes=plan.costs.worker_bytes,
+            total_s=plan.costs.core_s,
         )
-        manifest.write(folder)
-    if suite_json is not None:
-        with replacing(folder / SUITE) as partial:
-            partial.write_text(suite_json, encoding="utf-8")
-    (folder / SETUPS).mkdir(exist_ok=True)
-    return manifest
+        orders = []
+        with closing(results):
+            for order, result in results:
+                if result is False:
+                    orders.append(replace(order, wait=True))
+                    continue
+                if isinstance(result, Failure):
+                    if isinstance(result.error, OSError) and result.error.errno in NO_ROOM:
+                        raise result.error
+                    failures[order.name] = result
+                    if total > 1:
+                        warnings.warn(f"{order.name} failed: {result}", stacklevel=3)
+                ledger.note(order.name, str(failures.get(order.name, "")))
+                done += 1
+                if total > 1:
+                    progress("setups", done, total)
+    return failures
+
+
+def _summary(failures: Mapping[str, Failure], total: int) -> ProcamError:
+    name, first = min(failures.items())
+    others = f" ({len(failures)} of {total} setups failed; the same command tries those again)"
+    error = ProcamError(f"{name}: {first}{others if total > 1 else ''}")
+    if first.trace:
+        error.add_note(first.trace)
+    return error

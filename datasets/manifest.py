@@ -1,26 +1,34 @@
 """`manifest.json`: which job a folder holds, and how much of it is done."""
 
 import json
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import field_validator
+from pydantic import SerializerFunctionWrapHandler, field_validator, model_serializer
 
 from procam.descriptions import Description
 from procam.errors import ProcamError
-from procam.files import replacing, sha256
+from procam.files import flush, replacing, sha256
 from procam.simulator.storage import FORMAT, FORMAT_VERSION, check_format
 
 MANIFEST = "manifest.json"
 INPUTS = "inputs.h5"
 SETUPS = "setups"
 SUITE = "suite.json"
+RECEIPT = ".receipt"
 MAX_MANIFEST_BYTES = 256 * 2**20
 MAX_NAME_BYTES = 200
 
 
 def setup_path(folder: Path, name: str) -> Path:
     return folder / SETUPS / f"{name}.h5"
+
+
+def beside_setup(folder: Path, name: str, suffix: str) -> Path:
+    """A hidden file that belongs to a setup while a job runs."""
+    return folder / SETUPS / f".{name}{suffix}"
 
 
 def is_file_name(name: str) -> bool:
@@ -30,15 +38,43 @@ def is_file_name(name: str) -> bool:
 
 
 class FileState(Description):
-    state: Literal["pending", "complete"] = "pending"
+    state: Literal["pending", "complete", "failed"] = "pending"
     recipe: str = ""
     """A hash of what the file is made from."""
     sha256: str | None = None
     bytes: int | None = None
+    error: str | None = None
+    """Why it failed."""
+    companions: str | None = None
+    """A hash of the files that the setup's meshes name, such as materials and textures."""
 
     def completed(self, path: Path) -> "FileState":
-        size = path.stat().st_size
-        return FileState(state="complete", recipe=self.recipe, sha256=sha256(path), bytes=size)
+        flush(path)
+        found = {"sha256": sha256(path), "bytes": path.stat().st_size}
+        return self.model_copy(update={"state": "complete", "error": None} | found)
+
+    def made_alike(self, other: "FileState") -> bool:
+        # Datasets from before `companions` have none.
+        companions = {self.companions, other.companions} - {None}
+        return self.recipe == other.recipe and len(companions) < 2
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        optional = ("error", "companions")
+        return {key: value for key, value in dump(self).items() if value or key not in optional}
+
+
+def read_receipts(folder: Path) -> dict[str, FileState]:
+    """The setups that were committed since the manifest was last written.
+
+    A worker commits by writing a receipt, so that its cost does not depend on the job's size.
+    """
+    receipts = {}
+    for path in (folder / SETUPS).glob(f".*{RECEIPT}"):
+        # One that has gone is in the manifest by now. One that is damaged commits nothing.
+        with suppress(FileNotFoundError, ValueError):
+            receipts[path.stem[1:]] = FileState.model_validate_json(path.read_bytes())
+    return receipts
 
 
 class Manifest(Description):
@@ -57,10 +93,26 @@ class Manifest(Description):
         return setups
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, receipts: Mapping[str, FileState] | None = None) -> Self:
+        """With the folder's receipts entered, or with these."""
+        # Receipts first: a running job deletes them only after it has written the manifest.
+        receipts = read_receipts(folder) if receipts is None else receipts
+        return cls._stored(folder).entering(receipts)
+
+    def entering(self, states: Mapping[str, FileState]) -> Self:
+        """With these outcomes, but for those of another job, or of a setup that is complete."""
+        entered = {
+            name: state
+            for name, state in states.items()
+            if (own := self.setups.get(name)) and own.state != "complete" and own.made_alike(state)
+        }
+        return self.model_copy(update={"setups": self.setups | entered})
+
+    @classmethod
+    def _stored(cls, folder: Path) -> Self:
         path = folder / MANIFEST
         if not path.is_file():
-            raise ProcamError(f"{folder}: has no {MANIFEST}; name a folder from `procam generate`")
+            raise ProcamError(f"{folder}: has no {MANIFEST}; name a dataset's folder")
         try:
             small = path.stat().st_size <= MAX_MANIFEST_BYTES
             fields = json.loads(path.read_bytes()) if small else None
@@ -72,3 +124,4 @@ class Manifest(Description):
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as partial:
             partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            flush(partial)

@@ -17,7 +17,7 @@ SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 RendererName = Literal["transport", "mitsuba", "cycles"]
 Count = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
-FRAME_OPTIONS = ("train", "validation", "test", "images", "input_px", "layers")
+FRAME_OPTIONS = ("train", "validation", "test", "images", "input_px", "layers", "operators_only")
 """Those that a separation dataset has no use for."""
 
 
@@ -41,6 +41,8 @@ class GenerateOptions(Description):
     """The width and height of the images, which the projector stretches; by default its panel's."""
     task: Literal["compensation", "separation"] = "compensation"
     """For separation, captures of patterns take the place of the frames."""
+    operators_only: bool = False
+    """Whether to leave out the frames' captures, which a loader then makes from the operators."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -49,6 +51,9 @@ class GenerateOptions(Description):
         for key in FRAME_OPTIONS if self.task == "separation" else ():
             if getattr(self, key) and not self._is_default(key):
                 raise ValueError(f"a separation dataset holds no frames; leave out {key}")
+        if self.operators_only and (self.layers or self.renderer != "transport"):
+            key = "layers" if self.layers else "renderer"
+            raise ValueError(f"operators_only stores no frames; leave out {key}")
         return self
 
     def input_shape(self, panel_shape: tuple[int, int]) -> tuple[int, int]:
@@ -65,7 +70,7 @@ class GenerateOptions(Description):
     def recorded(self) -> dict[str, Any]:
         """As a dataset keeps them: with every count, and without a path on the maker's machine."""
         # Datasets from before these options can then be resumed.
-        unused = {key for key in ("input_px", "task") if self._is_default(key)}
+        unused = {key for key in ("input_px", "task", "operators_only") if self._is_default(key)}
         return self.model_dump(mode="json", exclude={"images", *unused}) | dict(self.counts.items())
 
     def _is_default(self, key: str) -> bool:

@@ -1,8 +1,10 @@
 """Reading a dataset. It needs no renderer, and holds no file open between calls."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -12,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from procam.datasets.manifest import INPUTS, Manifest, setup_path
+from procam.datasets.manifest import INPUTS, SUITE, Manifest, setup_path
 from procam.datasets.options import Split
 from procam.errors import ProcamError
 from procam.simulator import storage
@@ -237,9 +239,20 @@ class Dataset(Mapping[str, Recording]):
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> Self:
-        """Refuses a dataset that is unfinished or lacks a file."""
+        """Refuses a dataset that is unfinished or lacks a file.
+
+        Setups that failed are left out, with a warning. A suite must be whole.
+        """
         folder = Path(folder)
         manifest = Manifest.read(folder)
+        made = {name: entry for name, entry in manifest.setups.items() if entry.state != "failed"}
+        if failed := [name for name in manifest.setups if name not in made]:
+            cause = f"{failed[0]} failed ({manifest.setups[failed[0]].error})"
+            if not made or (folder / SUITE).exists():
+                raise ProcamError(f"{folder}: {cause}; run the same `procam generate` again")
+            left_out = f"leaving out {len(failed)} of {len(manifest.setups)} setups"
+            warnings.warn(f"{folder}: {left_out}; {cause}", stacklevel=2)
+            manifest = manifest.model_copy(update={"setups": made})
         dataset = cls(folder, manifest)
         files = {setup_path(folder, name): entry for name, entry in manifest.setups.items()}
         for path, entry in ({folder / INPUTS: manifest.inputs} | files).items():
@@ -254,6 +267,16 @@ class Dataset(Mapping[str, Recording]):
     def origin(self) -> Origin:
         """That of all its recordings."""
         return "real" if self.manifest.options.get("origin") == "real" else "synthetic"
+
+    def choose(self, name: str | None, option: str = "--setup") -> Recording:
+        """The recording that a user named with ``option``, or else the only one."""
+        if name is None and len(self) == 1:
+            return next(iter(self.values()))
+        if name is None or name not in self:
+            some = ", ".join(islice(self, 12)) + ", …" * (len(self) > 12)
+            fault = f"has no setup {name!r}" if name else f"holds {len(self)} setups"
+            raise ProcamError(f"{self.folder}: {fault}; give {option} one of {some}")
+        return self[name]
 
     def __getitem__(self, name: str) -> Recording:
         checksum = self.manifest.setups[name].sha256

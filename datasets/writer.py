@@ -1,21 +1,26 @@
-"""Writing a dataset's HDF5 files. `docs/datasets.md` describes every field."""
+"""Writing a dataset's HDF5 files. `docs/format.md` describes every field."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 import torch
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from procam.datasets.content import Content
-from procam.datasets.manifest import INPUTS, setup_path
-from procam.datasets.options import SPLITS, GenerateOptions, Split
+from procam.datasets.manifest import INPUTS
+from procam.datasets.options import GenerateOptions, Split
 from procam.datasets.patterns import Patterns, PatternSet, linear_captures
 from procam.datasets.reader import Frames
 from procam.progress import Progress
@@ -29,8 +34,11 @@ REFERENCE_CODES = {"black": 0, "gray": 128, "white": 255}
 LAYERS = ("direct", "global", "interreflection", "subsurface", "ambient")
 FRAME_LAYERS = LAYERS[:-1]
 """Ambient light is the same in every frame."""
+MAX_PIXELS_AT_ONCE = 2**25
+"""In the batches of all threads together."""
 
 Shape = tuple[int, int]
+Batch = dict[str, NDArray[Any]]
 
 
 def write_inputs(
@@ -55,16 +63,23 @@ def write_inputs(
 
 @torch.no_grad()
 def write_recording(
+    path: Path,
     folder: Path,
-    name: str,
     rig: Rig,
     options: GenerateOptions,
     patterns: Patterns | None,
+    seed: int,
+    threads: int,
     progress: Progress,
 ) -> None:
-    """One setup's file: its rig, truth and reference captures, and its frames or patterns."""
-    seed = derive_seed(options.seed, name)
-    with storage.creating(setup_path(folder, name), "recording") as file:
+    """One setup's file: its rig, truth and reference captures, and its frames or patterns.
+
+    It is for the dataset in ``folder``. Up to ``threads`` batches are captured at once.
+    """
+    alone = options.renderer != "transport" or rig.device.type != "cpu"
+    pixels = rig.batch_size * max(map(math.prod, (rig.camera.shape, rig.projector.shape)))
+    threads = 1 if alone else max(1, min(threads, MAX_PIXELS_AT_ONCE // pixels))
+    with storage.creating(path, "recording") as file:
         file.attrs.update(renderer=options.renderer, options=json.dumps(options.recorded()))
         rig.write(file)
         _write_truth(file["truth"], *_truth(rig, options, derive_seed(seed, "truth")))
@@ -74,65 +89,92 @@ def write_recording(
         if patterns:
             sets = patterns(rig)
             total = sum(len(shown.codes) for shown in sets.values())
-            counts = _write_patterns(file, sets, rig, seed)
+            counts = _write_patterns(file, sets, rig, seed, threads)
         else:
             total = sum(options.counts.values())
-            counts = _write_splits(file, folder, rig, options, seed)
+            counts = _write_splits(file, folder, rig, options, seed, threads)
         for done in accumulate(counts):
-            progress(f"{name}: capturing", done, total)
+            progress("capturing", done, total)
 
 
 def _write_patterns(
-    file: h5py.File, sets: Mapping[str, PatternSet], rig: Rig, seed: int
+    file: h5py.File, sets: Mapping[str, PatternSet], rig: Rig, seed: int, threads: int
 ) -> Iterator[int]:
-    """Capture each set, and yield its size."""
+    """Capture each set in batches, and yield the size of each."""
     for name, shown in sets.items():
         group, count = file.create_group(f"patterns/{name}"), len(shown.codes)
         height, width = shown.tiles.shape[2:]
         group["tile"] = to_array(shown.tiles)
         group["input"] = shown.codes[..., :height, :width].permute(0, 2, 3, 1).cpu().numpy()
-        captures = _stack(group, "capture", count, rig.camera.shape, rig.capture_dtype)
+        stacks = {"capture": _stack(group, "capture", count, rig.camera.shape, rig.capture_dtype)}
         if shown.for_training:
-            linear = _stack(group, "linear", count, rig.camera.shape, np.float32)
-        for start in range(0, count, rig.batch_size):
-            batch = slice(start, start + rig.batch_size)
-            taken = rig.capture(shown.codes[batch], derive_seed(seed, "patterns", name), start)
-            captures[batch] = to_array(taken, rig.capture_dtype)
-            if shown.for_training:
-                linear[batch] = to_array(linear_captures(rig, shown.codes[batch]))
-        yield count
+            stacks["linear"] = _stack(group, "linear", count, rig.camera.shape, np.float32)
+        shoot = partial(_shoot_patterns, rig, shown, derive_seed(seed, "patterns", name))
+        yield from _fill(stacks, shoot, rig.batch_size, threads)
+
+
+def _shoot_patterns(rig: Rig, shown: PatternSet, seed: int, batch: slice) -> Batch:
+    codes = shown.codes[batch]
+    taken = {"capture": to_array(rig.capture(codes, seed, batch.start), rig.capture_dtype)}
+    return taken | ({"linear": to_array(linear_captures(rig, codes))} if shown.for_training else {})
 
 
 def _write_splits(
-    file: h5py.File, folder: Path, rig: Rig, options: GenerateOptions, seed: int
+    file: h5py.File, folder: Path, rig: Rig, options: GenerateOptions, seed: int, threads: int
 ) -> Iterator[int]:
+    """Capture each split's inputs in batches, and yield the size of each."""
     shape = options.input_shape(rig.projector.shape)
-    for split in SPLITS:
+    layers = FRAME_LAYERS if options.layers else ()
+    dtypes = {"capture": rig.capture_dtype} | dict.fromkeys(layers, np.dtype(np.float32))
+    for split, count in options.counts.items():
         link = h5py.ExternalLink(f"../{INPUTS}", _input_name(shape, split))
         file[f"{split}/input"] = link
-        inputs = Frames(folder / INPUTS, link.path, (options.counts[split], *shape, 3))
-        yield from _write_frames(file[split], inputs, rig, options, derive_seed(seed, split))
+        if options.operators_only:
+            continue
+        inputs = Frames(folder / INPUTS, link.path, (count, *shape, 3))
+        stacks = {
+            name: _stack(file[split], name, count, rig.camera.shape, dtype)
+            for name, dtype in dtypes.items()
+        }
+        shoot = partial(_shoot_frames, rig, inputs, layers, derive_seed(seed, split))
+        step = rig.batch_size if options.renderer == "transport" else 1
+        yield from _fill(stacks, shoot, step, threads)
 
 
-def _write_frames(
-    group: h5py.Group, inputs: Frames, rig: Rig, options: GenerateOptions, seed: int
+@torch.no_grad()
+def _shoot_frames(rig: Rig, inputs: Frames, names: Sequence[str], seed: int, batch: slice) -> Batch:
+    images = inputs.array(batch)
+    taken = {"capture": rig.capture(images, seed, first_frame=batch.start)}
+    if names:
+        layers = rig.layers(as_codes(images))
+        taken |= {name: to_array(_layer(layers, name)) for name in names}
+    return taken
+
+
+def _fill(
+    stacks: Mapping[str, h5py.Dataset], shoot: Callable[[slice], Batch], step: int, threads: int
 ) -> Iterator[int]:
-    """Capture ``inputs`` in batches, and yield the size of each."""
-    captures = _stack(group, "capture", len(inputs), rig.camera.shape, rig.capture_dtype)
-    stacks = {
-        layer: _stack(group, layer, len(inputs), rig.camera.shape, np.float32)
-        for layer in (FRAME_LAYERS if options.layers else ())
-    }
-    step = rig.batch_size if options.renderer == "transport" else 1
-    for start in range(0, len(inputs), step):
-        batch = slice(start, start + step)
-        images = inputs.array(batch)
-        captures[batch] = rig.capture(images, seed, first_frame=start)
-        if stacks:
-            layers = rig.layers(as_codes(images))
-            for layer, stack in stacks.items():
-                stack[batch] = to_array(_layer(layers, layer))
-        yield len(images)
+    batches = [slice(start, start + step) for start in range(0, len(stacks["capture"]), step)]
+    for batch, taken in zip(batches, _in_order(shoot, batches, threads), strict=True):
+        for name, stack in stacks.items():
+            stack[batch] = taken[name]
+        yield len(taken["capture"])
+
+
+def _in_order(
+    shoot: Callable[[slice], Batch], batches: Iterable[slice], threads: int
+) -> Iterator[Batch]:
+    """``Executor.map`` would run ahead of a slow disk without limit."""
+    if threads == 1:
+        yield from map(shoot, batches)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        coming: deque[Future[Batch]] = deque()
+        for batch in batches:
+            coming.append(pool.submit(shoot, batch))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        yield from (future.result() for future in coming)
 
 
 def _truth(rig: Rig, options: GenerateOptions, seed: int) -> tuple[Layers, Layers]:

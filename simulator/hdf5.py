@@ -10,6 +10,7 @@ import h5py
 
 BULK_BYTES = 2**16
 """Larger than any write that HDF5 puts off until an object is closed."""
+_FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
 
 
 class _Sink(io.FileIO):
@@ -58,3 +59,21 @@ def new_file(path: Path) -> Iterator[h5py.File]:
             file.close()
             if sink.failure:
                 raise sink.failure
+
+
+def compress(source: Path, target: Path) -> None:
+    """Copy a file with its arrays shuffled and deflated, which every HDF5 reader can undo."""
+    with h5py.File(source, "r") as plain, new_file(target) as packed:
+        _copy(plain, packed)
+
+
+def _copy(plain: h5py.Group, packed: h5py.Group) -> None:
+    packed.attrs.update(plain.attrs)
+    for name in plain:
+        if isinstance(link := plain.get(name, getlink=True), h5py.ExternalLink):
+            packed[name] = link
+        elif isinstance(held := plain[name], h5py.Group):
+            _copy(held, packed.create_group(name))
+        else:
+            filters = _FILTERS if held.ndim and held.size else {}
+            packed.create_dataset(name, data=held[()], **filters).attrs.update(held.attrs)

@@ -48,6 +48,8 @@ def _something(weights: dict[str, float]) -> dict[str, float]:
 
 Span = Annotated[tuple[T, T], BeforeValidator(_fixed), AfterValidator(_rising)]
 Weights = Annotated[dict[T, Annotated[NonNegative, Field(le=1e9)]], AfterValidator(_something)]
+PAPER_SIDE_PX = 1024
+PAPER_CAMERA_PX = (1920, 1080)
 Loss = Annotated[float, Field(ge=0, le=0.9)]
 
 
@@ -74,6 +76,10 @@ class SceneRanges(Description):
     )
     textures: tuple[FilePath, ...] = ()
     """Image files to cover the surface with, in place of ``patterns``."""
+    meshes: tuple[FilePath, ...] = ()
+    """Mesh files, y up, to project on in place of ``surfaces``. They take turns."""
+    mesh_share: Fraction = 0.5
+    """The share of the setups that show one of ``meshes``, if there are any."""
     width_m: Span[Annotated[float, Field(ge=0.1, le=20)]] = (0.5, 1.6)
     """Of the projected image. Still lifes and translucent things keep their true size."""
     relief: Span[Annotated[float, Field(ge=0, le=1)]] = (0.2, 0.55)
@@ -166,6 +172,27 @@ class Ranges(Description):
         """Read a TOML file. Raises ``ProcamError``, naming the field, if it is not valid."""
         path = Path(path)
         return validate(cls, read_toml(path), path)
+
+    def sized(self, side_px: int) -> Self:
+        """For a square panel. From 512 pixels the camera is CompenHR's in proportion, and below
+        that the default one.
+        """
+        camera, panel = CameraRanges(), ProjectorRanges()
+        shares = [camera.width_px / panel.width_px, camera.height_px / panel.height_px]
+        if side_px >= PAPER_SIDE_PX // 2:
+            shares = [length_px / PAPER_SIDE_PX for length_px in PAPER_CAMERA_PX]
+        sizes = {"projector": [side_px] * 2, "camera": [round(side_px * s) for s in shares]}
+        tables = {
+            device: dict(getattr(self, device)) | {"width_px": width, "height_px": height}
+            for device, (width, height) in sizes.items()
+        }
+        return validate(type(self), dict(self) | tables, Path("--size"))
+
+    @property
+    def has_sizes(self) -> bool:
+        """Whether the size of a device was given."""
+        given = self.projector.model_fields_set | self.camera.model_fields_set
+        return bool(given & {"width_px", "height_px"})
 
     def to_toml(self) -> str:
         """Every range, defaults included, as ``load`` reads it."""

@@ -1,13 +1,15 @@
 """One sampled setup."""
 
+import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from procam.simulator.sampler.devices import draw_ambient, draw_camera, draw_projector
 from procam.simulator.sampler.dice import Dice
-from procam.simulator.sampler.ranges import Ranges
+from procam.simulator.sampler.ranges import Ranges, SceneRanges
 from procam.simulator.sampler.subjects import draw_subject
 from procam.simulator.setup import Setup
 from procam.simulator.setup.devices import Projector
@@ -25,7 +27,7 @@ def sample_setup(ranges: Ranges, seed: int, index: int) -> Setup:
 
     aspect = ranges.projector.height_px / ranges.projector.width_px
     coaxial = dice("rig").chance(ranges.coaxial)
-    subject = draw_subject(ranges.scene, aspect, dice("scene"))
+    subject = draw_subject(ranges.scene, aspect, dice("scene"), _mesh(ranges.scene, index))
     projector = tidy(draw_projector(ranges.projector, subject, dice("projector")))
     lens = Projector.model_validate(projector).lens()
     tables = {
@@ -41,6 +43,12 @@ def sample_setup(ranges: Ranges, seed: int, index: int) -> Setup:
 def sample_setups(ranges: Ranges, seed: int, count: int) -> Iterator[tuple[str, Setup]]:
     """The first ``count`` setups of a series, each with its name."""
     return ((f"sample-{index:04}", sample_setup(ranges, seed, index)) for index in range(count))
+
+
+def _mesh(scene: SceneRanges, index: int) -> Path | None:
+    """Evenly spaced and in turn, so that even a short series shows the user's meshes."""
+    turn, following = (math.ceil(number * scene.mesh_share) for number in (index, index + 1))
+    return scene.meshes[turn % len(scene.meshes)] if scene.meshes and following > turn else None
 
 
 def tidy(value: Any) -> Any:

@@ -3,16 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from procam.errors import ProcamError
 from procam.simulator.sampler.dice import Dice
 from procam.simulator.sampler.ranges import SceneRanges, Surface
 from procam.simulator.scene.contacts import GAP_M
+from procam.simulator.scene.triangles import rotation
 
 Table = dict[str, Any]
 
 _MEDIA = ("marble", "marble", "potato", "skin1", "skin2", "chicken1", "skimmilk", "apple")
 _NOT_ON_FABRIC = {"bricks", "wood", "marble"}
+MAX_MESH_OFFSET = 200
+"""From the origin, in the mesh's own size. A sampled position has only five digits."""
 METALS = ((0.75, 0.75, 0.75), (0.9, 0.7, 0.32), (0.9, 0.55, 0.4))
 
 
@@ -31,8 +38,10 @@ class Subject:
     """From how far to either side it can be seen."""
 
 
-def draw_subject(ranges: SceneRanges, aspect: float, dice: Dice) -> Subject:
+def draw_subject(ranges: SceneRanges, aspect: float, dice: Dice, mesh: Path | None) -> Subject:
     """``aspect`` is the projected image's height over its width."""
+    if mesh:
+        return _mesh(_Studio(ranges, aspect, dice), mesh)
     surface = dice.weighted(ranges.surfaces)
     return _SUBJECTS[surface](_Studio(ranges, aspect, dice))
 
@@ -277,6 +286,28 @@ def _translucent(studio: _Studio) -> Subject:
     width_m = (count + 0.3) * slot_m
     objects = [*solids, *studio.room(-1.5 * slot_m, width_m)]
     return Subject(objects, (0, 0.28 * width_m, 0), width_m, 1.2 * slot_m, (12, 30))
+
+
+def _mesh(studio: _Studio, path: Path) -> Subject:
+    """A user's mesh, in any units, about as large as the image. It keeps its colours if it can."""
+    from procam.simulator.scene.meshes import inspect_mesh
+
+    dice, facts = studio.dice, inspect_mesh(path)
+    extent, middle = np.ptp(facts.bounds, axis=0), facts.bounds.mean(axis=0)
+    if not 1e-4 < extent.max() < 1e7 or abs(middle).max() > MAX_MESH_OFFSET * extent.max():
+        raise ProcamError(f"{path}: is tiny, vast or far from the origin; centre and rescale it")
+    scale = dice.between(0.9, 1.4) / max(extent / (studio.width_m, studio.height_m, studio.width_m))
+    turn_deg = (0, dice.between(-45, 45), 0)
+    turn = rotation(turn_deg)
+    _, height_m, depth_m = scale * abs(turn) @ extent
+    material = studio.cover(scale * extent.max())
+    if facts.is_coloured:
+        del material["albedo"]
+    mesh = {"shape": "mesh", "path": path, "scale": scale, "rotation_deg": turn_deg}
+    mesh["position_m"] = (0, height_m / 2 + GAP_M, 0) - scale * turn @ middle
+    objects = [mesh | {"material": material}, *studio.room(-depth_m / 2 - 0.05 * studio.size_m)]
+    target_m = (0, max(height_m / 2, 0.4 * studio.height_m), 0.2 * depth_m)
+    return Subject(objects, target_m, studio.width_m, 0.3 * depth_m, (5, 22))
 
 
 _SUBJECTS: dict[Surface, Callable[[_Studio], Subject]] = {

@@ -1,10 +1,11 @@
 """Users' OBJ, PLY, STL and glTF files, with their own colours and textures."""
 
+import hashlib
 import io
 import math
 import re
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,12 @@ Loose = tuple[Triangles, Texture | None]
 def mesh_parts(described: Mesh, name: str) -> list[Part]:
     """One part for each of the file's materials; a single one if it holds a medium."""
     material = described.material
-    found = _read(described)
+    found, files = _read(described)
+    if files.missing and material.albedo is None:
+        raise ProcamError(
+            f"{described.path}: names {files.missing[0]}, which is unreadable or not in its "
+            "folder; put it there, or give material.albedo"
+        )
     if material.subsurface or material.albedo is not None:
         found = [_merged(found, plain_albedo(material))]
     parts = []
@@ -57,12 +63,47 @@ def mesh_parts(described: Mesh, name: str) -> list[Part]:
     return parts
 
 
+@dataclass(frozen=True, eq=False)
+class MeshFacts:
+    bounds: Array
+    """``(2, 3)``: the least and the greatest coordinates, in the file's units."""
+    is_coloured: bool
+    """Whether all of it has colours of its own, and the files that they need."""
+    companions: tuple[str, ...]
+    """The materials, textures and buffers that it names."""
+
+
+def inspect_mesh(path: Path) -> MeshFacts:
+    """Raises ``ProcamError`` for a file that could not be traced."""
+    changes = (entry.stat().st_ctime_ns for entry in (path, path.parent) if entry.exists())
+    return _inspected(path, tuple(changes))
+
+
+@lru_cache(maxsize=2**14)
+def _inspected(path: Path, _changed_ns: tuple[int, ...]) -> MeshFacts:
+    found, files = _read(Mesh(path=path))
+    vertices = np.concatenate([loose.vertices_m for loose, _ in found])
+    is_coloured = not files.missing and all(texture is not None for _, texture in found)
+    bounds = np.array([vertices.min(axis=0), vertices.max(axis=0)])
+    return MeshFacts(bounds, is_coloured, tuple(sorted(files.found)))
+
+
+def companion_checksums(path: Path) -> list[str]:
+    """None for a mesh that cannot be read, which its trace will report."""
+    try:
+        names, files = inspect_mesh(path).companions, _Companions(path)
+        return [hashlib.sha256(files.get(name)).hexdigest() for name in names]
+    except (ProcamError, OSError):
+        return []
+
+
 class _Companions(trimesh.resolvers.FilePathResolver):
     """Finds the files that a mesh names. It notes any failure, which trimesh would hide."""
 
     def __init__(self, source: Path) -> None:
         super().__init__(str(source))
         self.missing: list[str] = []
+        self.found: set[str] = set()
 
     def get(self, name: str) -> bytes:
         try:
@@ -73,6 +114,7 @@ class _Companions(trimesh.resolvers.FilePathResolver):
         except (OSError, ValueError):
             self.missing.append(name.strip())
             raise
+        self.found.add(name)
         return plain_mtl(_utf8(found).decode()).encode() if suffix == ".mtl" else found
 
 
@@ -87,8 +129,19 @@ def _prepared(content: bytes, kind: str) -> bytes:
     return _utf8(content) if is_text else content
 
 
-def _read(described: Mesh) -> list[Loose]:
-    path, wants_colour = described.path, described.material.albedo is None
+def _declared_faces(content: bytes, kind: str) -> int:
+    """A lower bound that needs no parsing, which would take minutes and gigabytes at the limit."""
+    if kind == "ply":
+        declared = re.search(rb"^element face (\d+)", content[:4096], re.MULTILINE)
+        return int(declared[1]) if declared else 0
+    if kind == "stl":
+        count = int.from_bytes(content[80:84], "little")
+        return count if len(content) == 84 + 50 * count else content.count(b"endfacet")
+    return content.count(b"\nf ") if kind == "obj" else 0
+
+
+def _read(described: Mesh) -> tuple[list[Loose], _Companions]:
+    path = described.path
     kind = path.suffix.lower().removeprefix(".")
     if kind not in MESH_FORMATS:
         raise ProcamError(
@@ -98,7 +151,8 @@ def _read(described: Mesh) -> list[Loose]:
         raise ProcamError(f"{path}: no such file; restore it or name another mesh")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ProcamError(f"{path}: over {MAX_FILE_BYTES >> 30} GiB; decimate it")
-    companions, content = _Companions(path), path.read_bytes()
+    companions, content, fix = _Companions(path), path.read_bytes(), f"decimate {path}"
+    check_size(declared := _declared_faces(content, kind), fix)
     try:
         stream = io.BytesIO(_prepared(content, kind))
         scene = trimesh.load_scene(stream, kind, companions, process=False)
@@ -106,9 +160,8 @@ def _read(described: Mesh) -> list[Loose]:
         meshes = [(scene.geometry[key], matrix) for matrix, key in placed]
         meshes = [pair for pair in meshes if len(getattr(pair[0], "faces", ()))]
         count = sum(len(mesh.faces) for mesh, _ in meshes)
-        check_size(count, "decimate the mesh")
-        declared = re.search(rb"^element face (\d+)", content[:4096], re.MULTILINE)
-        if kind == "ply" and declared and count < int(declared[1]):
+        check_size(count, fix)
+        if kind == "ply" and count < declared:
             raise ProcamError(f"{path}: ends before its last face; copy or export it again")
         found = [_loose(mesh, matrix, described, kind) for mesh, matrix in meshes]
     except ProcamError:
@@ -117,14 +170,9 @@ def _read(described: Mesh) -> list[Loose]:
         lost = [name for name in companions.missing if name.lower().endswith(".bin")]
         fix = f"put {lost[0]} beside it" if lost else "copy it again, or export it uncompressed"
         raise ProcamError(f"{path}: not readable as {kind}; {fix}") from error
-    if companions.missing and wants_colour:
-        raise ProcamError(
-            f"{path}: names {companions.missing[0]}, which is unreadable or not in its folder; "
-            "put it there, or give material.albedo"
-        )
     if not (found := [pair for pair in found if len(pair[0].faces)]):
         raise ProcamError(f"{path}: holds no triangles; export a surface, uncompressed, not points")
-    return found
+    return found, companions
 
 
 def _loose(mesh: Any, matrix: Array, described: Mesh, kind: str) -> Loose:

@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -21,12 +23,25 @@ FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "TGA")
 
 def read_texture(path: Path) -> NDArray[np.float32]:
     """``(H, W, 3)``, upright. Integer samples are sRGB; what is transparent is white."""
+    with _opened(path) as image:
+        return linear_texture(image, path, _deep_colour(image, path))
+
+
+def count_texels(path: Path) -> int:
+    """From the header alone. It refuses what is no image, or too large, as reading would."""
+    with _opened(path) as image:
+        return image.width * image.height
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile]:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             Image.open(path, formats=FORMATS) as image,
         ):
-            return linear_texture(image, path, _deep_colour(image, path))
+            _check_size(image, path)
+            yield image
     except FileNotFoundError:
         raise ProcamError(f"{path}: no such file; restore it or name another texture") from None
     except Image.DecompressionBombError:
@@ -39,7 +54,6 @@ def _deep_colour(image: ImageFile, path: Path) -> NDArray[np.float32] | None:
     """The colours of a 16-bit file, which Pillow would cut to 8 bits."""
     if image.mode not in ("RGB", "RGBA") or ";16" not in str(image.tile):
         return None
-    _check_size(image, path)
     codes = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     return None if codes is None else decoded(codes[..., ::-1], np.iinfo(codes.dtype).max)
 

@@ -45,6 +45,12 @@ def require_empty_folder(folder: Path) -> None:
             )
 
 
+def flush(path: Path) -> None:
+    """Wait until the file is on the disk, so that a power cut cannot empty it after a rename."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

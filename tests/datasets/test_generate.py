@@ -188,7 +188,7 @@ def test_a_lost_file_is_made_again(dataset, copy, lost):
         (SETUPS, changed(train=6), "train = 5, not 6"),
         (SETUPS, changed(seed=1), "seed = 0, not 1"),
         (SETUPS | {"plain": corner(albedo=0.5)}, OPTIONS, r"plain\.h5: was made from another"),
-        ({"plain": corner()}, OPTIONS, "deep differs"),
+        ({"plain": corner()}, OPTIONS, "holds 2 setups, and this command lacks deep"),
     ],
 )
 def test_a_changed_job_is_refused(dataset, copy, setups, options, cause):

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from procam.cli.generate import MAX_COUNT
 from procam.cli.options import Device, ResumableOut, option
+from procam.cli.sampling import MAX_COUNT, Meshes, RangesFile, Size, Textures, chosen_ranges
+from procam.cli.scaling import WorkerCount
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
+from procam.workers import Workers
 
 MAX_FRAMES = 1_000_000
 
@@ -23,7 +25,10 @@ def pretrain(
         int | None,
         option("N", "Setups to sample and capture, in place of DATASET.", min=1, max=MAX_COUNT),
     ] = None,
-    ranges: Annotated[Path | None, option("FILE", "The sampler's ranges, as TOML.")] = None,
+    ranges: RangesFile = None,
+    textures: Textures = None,
+    meshes: Meshes = None,
+    size: Size = None,
     images: Annotated[Path | None, option("DIR", "Photos to project.", "built in")] = None,
     train: Annotated[
         int | None, option("N", "Pairs per sampled setup.", "500", min=1, max=MAX_FRAMES)
@@ -36,18 +41,20 @@ def pretrain(
     ] = None,
     seed: Annotated[int, option("N", "Decides the sampled setups and the training.", min=0)] = 0,
     device: Device = None,
+    workers: WorkerCount = None,
 ) -> None:
     """Pre-train a photometric network on many setups, so that a new one needs few pairs."""
     if (dataset is None) == (count is None):
         raise ProcamError("name a dataset from `procam generate`, or give --count, but not both")
-    for flag, value in (("--ranges", ranges), ("--images", images), ("--train", train)):
+    sampling = {"--ranges": ranges, "--textures": textures, "--meshes": meshes, "--size": size}
+    sampling |= {"--images": images, "--train": train, "--workers": workers}
+    for flag, value in sampling.items():
         if dataset and value:
             raise ProcamError(f"{flag} is for sampled setups; leave it out, or give --count")
     from procam.jobs import pretrain as job
-    from procam.simulator.sampler import Ranges
 
     source = dataset or job.Sampled(
-        count or 0, Ranges.load(ranges) if ranges else None, images, train or job.PAPER_FRAMES
+        count or 0, chosen_ranges(ranges, textures, meshes, size), images, train or job.PAPER_FRAMES
     )
     with progress_bars() as progress:
         weights = job.pretrain(
@@ -59,6 +66,7 @@ def pretrain(
             device=device,
             progress=progress,
             announce=say,
+            workers=Workers(workers),
         )
     print(f"{weights.path}: {weights.about['summary']}")
     if psnr := weights.about.get("validation_psnr"):

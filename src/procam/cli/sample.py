@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from procam.cli.generate import MAX_COUNT
+from procam.cli.sampling import MAX_COUNT, Meshes, RangesFile, Size, Textures, chosen_ranges
 from procam.cli.terminal import progress_bars
 
 
@@ -14,7 +14,10 @@ def sample(
     out: Annotated[Path, typer.Option(help="A new or empty folder.", show_default=False)],
     count: Annotated[int, typer.Option(help="How many setups.", min=1, max=MAX_COUNT)] = 16,
     seed: Annotated[int, typer.Option(help="Decides the setups.", min=0)] = 0,
-    ranges: Annotated[Path | None, typer.Option(help="A TOML file of ranges.")] = None,
+    ranges: RangesFile = None,
+    textures: Textures = None,
+    meshes: Meshes = None,
+    size: Size = None,
     sheet: Annotated[
         bool, typer.Option("--sheet", help="Trace each setup, and draw sheet.jpg.")
     ] = False,
@@ -27,9 +30,9 @@ def sample(
 ) -> None:
     """Draw varied setups from ranges, and write each as a TOML file."""
     from procam.files import require_empty_folder
-    from procam.simulator.sampler import Ranges, sample_setups
+    from procam.simulator.sampler import sample_setups
 
-    chosen = Ranges.load(ranges) if ranges else Ranges()
+    chosen = chosen_ranges(ranges, textures, meshes, size)
     require_empty_folder(out)
     if sheet:
         from procam.pictures.saving import save_picture

@@ -1,6 +1,7 @@
-"""`procam verify`: the operator against per-frame renderers."""
+"""`procam verify`: a dataset against its manifest, or the operator against per-frame renderers."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,7 +24,7 @@ class PerFrame(StrEnum):
 
 
 def verify(
-    setup: Annotated[str, typer.Argument(metavar="PRESET|SETUP.toml", show_default=False)],
+    setup: Annotated[str, typer.Argument(metavar="DATASET|PRESET|SETUP.toml", show_default=False)],
     renderer: Annotated[
         list[PerFrame] | None,
         typer.Option(help="Repeatable. By default Mitsuba, and Cycles if it is installed."),
@@ -46,7 +47,17 @@ def verify(
     ] = 1.0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Compare the transport operator with per-frame Mitsuba and Cycles, layer by layer."""
+    """Find a dataset's missing, truncated and altered files.
+
+    For a setup, compare its operator with per-frame Mitsuba and Cycles, layer by layer. The options
+    are for that.
+    """
+    from procam.simulator.presets import preset_names
+
+    if Path(setup).is_dir():
+        if setup not in preset_names():
+            return _verify_dataset(Path(setup))
+        say(f"Verifying the preset {setup}. For the folder, write ./{setup}")
     from procam.simulator import verification
     from procam.simulator.presets import find_setup
     from procam.simulator.tracing.settings import TraceSettings
@@ -67,6 +78,26 @@ def verify(
     print(LEGEND, flush=True)
     if failures:
         raise ProcamError(f"{setup}: beyond tolerance: {', '.join(failures)}")
+
+
+def _verify_dataset(folder: Path) -> None:
+    from procam.benchmark.outline import Outline
+    from procam.datasets.integrity import check_files
+
+    files = faults = 0
+    with progress_bars() as progress:
+        for part in ("", *Outline.of_dataset(folder).parts):
+            for found in check_files(folder / part, progress):
+                files += 1
+                if found.fault:
+                    faults += 1
+                    print(f"{found.path}: {found.fault}", flush=True)
+    if faults:
+        raise ProcamError(
+            f"{folder}: {faults} of {files} files are at fault; copy them again, or delete them "
+            "and repeat the command that made the dataset"
+        )
+    print(f"{folder}: all {files} files are intact")
 
 
 def _usable_renderers(asked: list[PerFrame] | None) -> tuple[str, ...]:

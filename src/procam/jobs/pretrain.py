@@ -1,7 +1,6 @@
 """One pre-training job, from a dataset or the sampler to a file of weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -18,44 +17,17 @@ from procam.benchmark.compensation import CompensationTask
 from procam.benchmark.workspace import Workspace, fingerprint
 from procam.compute import torch_device
 from procam.datasets.generate import generate
-from procam.datasets.options import GenerateOptions
+from procam.datasets.pretraining import PAPER_FRAMES, PAPER_SETUPS, Sampled
 from procam.datasets.reader import Dataset, Recording
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
-from procam.seeds import derive_seed
-from procam.simulator.sampler import Ranges, sample_setups
-from procam.simulator.setup import Setup
+from procam.simulator.sampler import Ranges
+from procam.workers import Workers
 
 DATASET = "dataset"
-PAPER_SETUPS, PAPER_FRAMES = 100, 500
 CPU_STEPS = 6000
 MIN_CROP_PX, MAX_CROP_PX, MAX_CPU_CROP_PX = 64, 512, 128
 SIDE_MULTIPLE_PX = 16
-CONTENT_SEED = 0
-"""That of the built-in suites, and `generate`'s default. It shares the photos out among the splits,
-so with it no test photo of theirs is trained on."""
-
-
-@dataclass(frozen=True)
-class Sampled:
-    """Setups to draw and capture for the job."""
-
-    count: int
-    ranges: Ranges | None = None
-    images: Path | None = None
-    train: int = PAPER_FRAMES
-    """Frames per setup."""
-
-    def setups(self, seed: int) -> dict[str, Setup]:
-        """From a series of their own, which no ``seed`` shares with a suite or with `generate`."""
-        series = derive_seed(seed, "pretraining")
-        return dict(sample_setups(self.ranges or Ranges(), series, self.count))
-
-    def options(self) -> GenerateOptions:
-        # The one test frame keeps the test photos set aside.
-        return GenerateOptions(
-            train=self.train, validation=8, test=1, seed=CONTENT_SEED, images=self.images
-        )
 
 
 def pretrain(
@@ -68,6 +40,7 @@ def pretrain(
     device: str | torch.device | None = None,
     progress: Progress = silent,
     announce: Callable[[str], None] = lambda line: None,
+    workers: Workers | None = None,
 ) -> Checkpoint:
     """Pre-train a photometric network, and write ``out/NETWORK.pth``.
 
@@ -76,6 +49,7 @@ def pretrain(
     Args:
         source: A dataset's folder, or setups to generate into ``out/dataset``.
         steps: By default 20,000 on CUDA and 6,000 on a CPU.
+        workers: Where sampled setups are generated.
     """
     place = torch_device(device)
     if network not in NETWORKS:
@@ -103,7 +77,8 @@ def pretrain(
     with Workspace.claim(Path(out), "pretrain", job) as work:
         path = work.folder / f"{network}.pth"
         if isinstance(source, Sampled):
-            dataset = generate(setups, work.folder / DATASET, source.options(), progress, place)
+            folder, options = work.folder / DATASET, source.options()
+            dataset = generate(setups, folder, options, progress, place, workers=workers)
             # `generate` compares them too, but only for as long as the dataset is kept.
             recipes = [dataset.manifest.inputs.recipe, *_recipes(dataset)]
             work.require({"images or textures": fingerprint(recipes)})
@@ -122,9 +97,9 @@ def pretrain(
 
 
 def _ranges(source: Sampled) -> str:
-    # Textures count by their contents, in the dataset's recipes.
-    ranges = source.ranges or Ranges()
-    return fingerprint([ranges.model_dump_json(exclude={"scene": {"textures"}})])
+    # These count through the dataset's recipes, and files there by their contents.
+    assets = {"scene": {"textures", "meshes", "mesh_share"}}
+    return fingerprint([(source.ranges or Ranges()).model_dump_json(exclude=assets)])
 
 
 def _recipes(dataset: Dataset) -> list[str]:

@@ -59,13 +59,15 @@ def limit_threads(count: int) -> None:
     drjit.set_thread_count(count)
 
 
-def visible_gpus(device: str) -> list[str]:
+def visible_gpus(device: str | None) -> list[str]:
     """Those that ``device`` stands for, as CUDA_VISIBLE_DEVICES would name them."""
-    kind, _, index = device.partition(":")
-    if kind != "cuda":
-        return []
     import torch
 
+    from procam.compute import torch_device
+
+    kind, _, index = str(torch_device(device)).partition(":")
+    if kind != "cuda":
+        return []
     count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     names = listed.split(",")[:count] if listed else list(map(str, range(count)))
     return [names[int(index)]] if index else names

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, Protocol
 
 from procam.progress import Progress
-from procam.workers.machine import limit_threads, thread_shares, usable_cores, visible_gpus
+from procam.workers.machine import limit_threads, thread_shares, usable_cores
 from procam.workers.task import Outcome, Work, attempt, attempt_remotely
 
 PARENT_CHECK_S = 0.1
@@ -67,9 +67,9 @@ class LocalProcesses:
     whose threads hold locks.
     """
 
-    def __init__(self, count: int, device: str, progress: Progress) -> None:
-        self._threads, self._gpus = thread_shares(count), visible_gpus(device)
-        self._device, self._progress = device.partition(":")[0], progress
+    def __init__(self, count: int, gpus: list[str], progress: Progress) -> None:
+        self._threads, self._gpus = thread_shares(count), gpus
+        self._device, self._progress = "cuda" if gpus else "cpu", progress
         self._started: dict[int, tuple[Any, Connection, Connection]] = {}
 
     def places(self) -> Iterable[int]:

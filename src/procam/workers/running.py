@@ -1,9 +1,10 @@
 """The one loop that feeds jobs to workers."""
 
 import math
+import re
 import warnings
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from typing import TYPE_CHECKING, TypeVar
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     import torch
 
 RELAY_EVERY_S = 0.1
-CRASHED = "its worker died, perhaps for want of memory; try fewer --workers"
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -35,7 +35,8 @@ def run_jobs(
     progress: Progress = silent,
     job_bytes: float = 0,
     total_s: float = math.inf,
-) -> Iterator[tuple[J, R | Failure]]:
+    isolated: bool = False,
+) -> Generator[tuple[J, R | Failure], None, None]:
     """Call ``work(job, device, progress)`` for each job, and yield the results as they come.
 
     An error or a crash is that job's ``Failure``. Closing the iterator ends the local workers.
@@ -47,13 +48,21 @@ def run_jobs(
         device: By default CUDA where a worker has it. Local workers share out the GPUs.
         job_bytes: The most memory that a worker needs, which limits their default number.
         total_s: About how long the jobs take on one core. By default, short work stays here.
+        isolated: Whether to start one process where the jobs would stay here, to survive a crash.
     """
     if not jobs:
         return
     waiting = deque(jobs)
     running: dict[Future[Outcome], tuple[J, Hashable]] = {}
     named = None if device is None else str(device)
-    pool = _pool(workers or Workers(), len(jobs), named, progress, job_bytes, total_s)
+    pool: Pool
+    if workers and workers.scheduler:
+        pool = Cluster(workers.scheduler, named, progress)
+    else:
+        gpus = visible_gpus(named)
+        count = (workers or Workers()).processes(len(jobs), job_bytes, total_s, len(gpus))
+        count = max(count, int(isolated))
+        pool = LocalProcesses(count, gpus, progress) if count else ThisProcess(named, progress)
     with closing(pool):
         while waiting or running:
             busy = {place for _, place in running.values()}
@@ -75,24 +84,10 @@ def run_jobs(
                 yield job, outcome.result
 
 
-def _pool(
-    workers: Workers,
-    jobs: int,
-    device: str | None,
-    progress: Progress,
-    job_bytes: float,
-    total_s: float,
-) -> Pool:
-    from procam.compute import torch_device
-
-    if workers.scheduler:
-        return Cluster(workers.scheduler, device, progress)
-    device = str(torch_device(device))
-    count = workers.processes(jobs, job_bytes, total_s, len(visible_gpus(device)))
-    return LocalProcesses(count, device, progress) if count else ThisProcess(device, progress)
-
-
 def _lost(error: Exception) -> Failure:
     # By name: loky's and Dask's, neither of which need have been imported.
-    died = type(error).__name__ in ("TerminatedWorkerError", "KilledWorker")
-    return Failure(ProcamError(CRASHED)) if died else Failure.of(error)
+    if type(error).__name__ not in ("TerminatedWorkerError", "KilledWorker"):
+        return Failure.of(error)
+    ending = re.search(r"exit codes of the workers are \{(.+?)\}", str(error))
+    how = f" with {ending[1]}" if ending else ""
+    return Failure(ProcamError(f"its worker died{how}; if memory ran out, use fewer --workers"))
