@@ -23,7 +23,7 @@ def default_steps(input_shapes: Iterable[tuple[int, int]], device: torch.device)
 def steps_for(method: Method, asked: int | None, limit: int | None) -> int | None:
     """The steps that were asked for, or else the paper's up to ``limit``. None if it takes none."""
     if method.paper_steps is None:
-        return None
+        return asked if method.is_own and not method.predictions else None
     return asked or min(method.paper_steps, limit or method.paper_steps)
 
 
@@ -31,6 +31,8 @@ def budget_label(
     method: Method, steps: int | None, pairs: int | None, stages: Sequence[Stage] = ()
 ) -> str:
     """``none``, ``paper``, or for example ``reduced: 500 steps (paper 2000)``."""
+    if method.predictions:
+        return "unknown"
     paper_pairs = method.paper_pairs if isinstance(method, CompensationMethod) else None
     amounts = [
         (used, paper, unit)
@@ -44,6 +46,9 @@ def budget_label(
     shortfalls = [stage.shortfall for stage in stages if stage.shortfall]
     if isinstance(method, SeparationMethod) and method.settings:
         shortfalls += method.settings.shortfalls()
+    if method.is_own and not amounts and (steps or pairs):
+        given = (f"{used} {unit}" for used, unit in ((steps, "steps"), (pairs, "pairs")) if used)
+        return f"given: {', '.join(given)}"
     if not changes and not shortfalls:
         return "paper" if amounts else "none"
     kind = (

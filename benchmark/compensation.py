@@ -24,6 +24,7 @@ from procam.baselines.compensation.protocol import CompensationData, Compensator
 from procam.baselines.training import Training
 from procam.benchmark.costs import Usage
 from procam.benchmark.outputs import checked
+from procam.benchmark.sealing import SealedPairs, sealed
 from procam.colour import linear_to_srgb
 from procam.datasets.options import Split
 from procam.datasets.reader import Frames, Recording
@@ -31,7 +32,6 @@ from procam.errors import ProcamError
 from procam.metrics import Convention, Scores, score_batches
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
-from procam.simulator import storage
 from procam.simulator.frames import to_tensor
 from procam.simulator.rig import Rig
 
@@ -42,12 +42,16 @@ MAX_HELD_VALUES = 2**31
 
 def stored_rig(recording: Recording, device: torch.device) -> Rig:
     """The recording's rig, for what has to project images that were not recorded."""
-    with storage.reading(recording.path) as file:
-        if "transport" not in file:
-            raise ProcamError(
-                f"{recording.path}: has no rig (/transport) to project new images through; "
-                "use a dataset from `procam generate`"
-            )
+    if recording.origin == "real":
+        raise ProcamError(
+            f"{recording.path}: is real, and has no rig to project new images through; "
+            "`procam fit` makes a twin of it"
+        )
+    if not recording.has_rig:
+        raise ProcamError(
+            f"{recording.path}: has no rig (/transport) to project new images through; "
+            "use a dataset from `procam generate`"
+        )
     return recording.rig(device)
 
 
@@ -83,10 +87,9 @@ class CompensationTask:
         self._rig = rig or cache(partial(stored_rig, recording, device))
         self._test_inputs = recording.inputs("test")
         self.test_count = len(self._test_inputs)
-        camera = recording.setup.camera
-        self.is_linear = camera.bit_depth == "float" or camera.response == "linear"
+        self.is_linear = recording.is_linear
         self.input_size = self._test_inputs.shape[1], self._test_inputs.shape[2]
-        self.camera_size = camera.height_px, camera.width_px
+        self.camera_size = recording.camera_size
         self.surface = self._encoded(recording.reference("gray"))
         white, black = (self._encoded(recording.reference(level)) for level in ("white", "black"))
         self.mask_captures = 0
@@ -96,12 +99,12 @@ class CompensationTask:
 
     def require_test_frames(self) -> None:
         if not self.test_count:
-            raise ProcamError("there are no test frames; generate the dataset with --test")
+            raise ProcamError("there are no test frames; generate or import the dataset with some")
 
     def data(
         self, training: Training, usage: Usage | None = None, pairs: int | None = None
     ) -> CompensationData:
-        """All that a method is given: no test frame, true layer or operator.
+        """All that a method is given. Nothing in it leads to a test frame, the truth or the rig.
 
         The captures that it asks for are counted in ``usage``. With ``pairs`` it gets the first so
         many training pairs, and validation pairs in proportion, rounded down.
@@ -119,13 +122,13 @@ class CompensationTask:
             return self._masked(captures)
 
         return CompensationData(
-            train=self._pairs("train", share),
-            validation=self._pairs("validation", share),
+            train=SealedPairs.of(self._pairs("train", share), tally.note_pairs),
+            validation=SealedPairs.of(self._pairs("validation", share), tally.note_pairs),
             surface=self.surface * self.mask,
             mask=self.mask.clone(),
             input_size=self.input_size,
             training=training,
-            capture=capture,
+            capture=sealed(capture),
         )
 
     def reveal(self, oracle: Oracle) -> None:
@@ -140,10 +143,10 @@ class CompensationTask:
         usage: Usage | None = None,
     ) -> Scores:
         """How well the method tells, from a test capture, the input that made it."""
-        captures, tally = self._recording.captures("test"), usage or Usage()
+        tally = usage or Usage()
 
         def pair(batch: Tensor) -> tuple[Tensor, Tensor]:
-            inputs = self.compensate(method, self._masked(captures[batch]), tally)
+            inputs = self.compensate(method, self.test_captures(batch), tally)
             tally.count_clipped(to_codes(inputs))
             return inputs, self._test_inputs[batch]
 
@@ -170,6 +173,10 @@ class CompensationTask:
 
         return score_batches(map(pair, self._test_batches("closed-loop", progress)), convention)
 
+    def test_captures(self, batch: Tensor) -> Tensor:
+        """What the surrogate protocol hands a method."""
+        return self._masked(self._recording.captures("test")[batch])
+
     def desired(self, batch: Tensor) -> Tensor:
         """Black camera frames with these test images in the displayable rectangle."""
         return self.rectangle.frame(self._test_inputs[batch].to(self._device), self.camera_size)
@@ -191,6 +198,11 @@ class CompensationTask:
         return self._encoded(rig.capture(to_codes(inputs), seed, first_frame))
 
     def _outlines(self) -> Tensor | None:
+        if self._recording.origin == "real":
+            # Never through a twin, which would make real scores depend on it.
+            stored = self._recording.outlines()
+            self.mask_captures = 0 if stored is None else len(stored)
+            return None if stored is None else self._encoded(stored)
         try:
             rig = self._rig()
         except ProcamError:

@@ -16,14 +16,17 @@ def contests(rows: Iterable[Row]) -> list[list[Row]]:
     differ inside it. Rows from before ``data_id`` get one where it can be known.
     """
     groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
-    for row in _identified(list(rows)):
+    for row in identified(list(rows)):
         key = row.task, row.suite, row.data_id, row.origin, row.convention, row.reference
         groups[key].append(row)
     return [part for group in groups.values() for part in _by_files(group)]
 
 
-def _identified(rows: list[Row]) -> list[Row]:
-    """A suite's name proves nothing, since a copy of its file may be edited. Checksums do."""
+def identified(rows: list[Row]) -> list[Row]:
+    """The rows, with a ``data_id`` for those that lack one and share their files with one.
+
+    A suite's name proves nothing, since a copy of its file may be edited.
+    """
     published = read_toml(Path(__file__).with_name("published.toml"))
     known = {start: data_id for data_id, starts in published.items() for start in starts}
     known |= {row.data_hash[:16]: row.data_id for row in rows if row.data_id}

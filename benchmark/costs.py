@@ -17,6 +17,7 @@ class Usage:
     """Running totals, which the protocols add to as they go."""
 
     captures: int = 0
+    has_read_pairs: bool = False
     frames: int = 0
     elapsed_s: float = 0.0
     pixels: int = 0
@@ -32,6 +33,9 @@ class Usage:
         synchronise(device)
         self.elapsed_s += time.perf_counter() - started_s
         self.frames += frames
+
+    def note_pairs(self) -> None:
+        self.has_read_pairs = True
 
     def count_clipped(self, codes: Tensor) -> None:
         """Count the pixels of uint8 ``(B, 3, H, W)`` that have a channel at 0 or 255."""

@@ -1,7 +1,7 @@
 """What trials hand over for the leaderboard's pictures, and how it is made small."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +24,6 @@ PROJECTED_PX = 128
 QUALITY = 80
 TILES_SHOWN = 3
 TILE_WINDOW_PX = 40
-
-
-def pictured(setups: Sequence[str], group_of: Callable[[str], str]) -> list[str]:
-    return list(setups)
 
 
 class Picture:

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from procam.errors import ProcamError
 from procam.files import replacing
-from procam.metrics import Convention
 
 FORMAT_VERSION = 3
+RESULTS = "results.csv"
 MAX_FILE_MIB = 256
 TRUE_LAYERS, NAYAR_LAYERS, RIGS = "true layers", "Nayar estimates", "rigs"
 """What ``trained_on`` may list."""
@@ -39,7 +39,7 @@ class Row:
     rmse: float | None = None
     ssim: float | None = None
     delta_e: float | None = None
-    convention: Convention
+    convention: Literal["standard", "paper"]
     budget: str
     steps: int | None
     weights: str = ""

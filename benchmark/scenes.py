@@ -9,6 +9,7 @@ from procam.baselines.separation.protocol import Scene, Separated
 from procam.benchmark.calibration import calibration_of
 from procam.benchmark.compensation import stored_rig
 from procam.benchmark.results import NAYAR_LAYERS, RIGS, TRUE_LAYERS
+from procam.benchmark.sealing import with_seals
 from procam.benchmark.separation import Reference, clean_light, reference_layers
 from procam.datasets.reader import Dataset
 from procam.simulator.rig import Rig
@@ -23,7 +24,7 @@ class SceneLibrary:
         self._rig = lru_cache(maxsize=1)(lambda name: stored_rig(dataset[name], device))
 
     def scenes(self, names: Sequence[str]) -> list[Scene]:
-        return [self._scene(name) for name in names]
+        return [with_seals(self._scene(name)) for name in names]
 
     def close(self) -> None:
         self._rig.cache_clear()
@@ -42,6 +43,6 @@ class SceneLibrary:
             name=name,
             light=lambda tiles: clean_light(self._rig(name), tiles),
             targets=targets,
-            calibration=calibration_of(self._dataset[name].setup, self._device),
+            calibration=with_seals(calibration_of(self._dataset[name].setup, self._device)),
             rig=rig,
         )

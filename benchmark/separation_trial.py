@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
+from procam.baselines.own.predictions import Predictions
 from procam.baselines.separation.protocol import Calibrated, Separated
 from procam.benchmark import separation
 from procam.benchmark.calibration import calibration_of
@@ -12,6 +15,7 @@ from procam.benchmark.memory import PeakMemory
 from procam.benchmark.picture import Picture
 from procam.benchmark.plan import Job, Plan
 from procam.benchmark.rows import Outcome
+from procam.benchmark.sealing import with_seals
 from procam.benchmark.separation import Reference
 from procam.benchmark.separators import Separators
 from procam.progress import Progress
@@ -29,7 +33,7 @@ class SeparationTrial:
     _references: dict[Reference, Separated] = field(default_factory=dict)
 
     def outcomes(self, job: Job, progress: Progress) -> Iterator[Outcome]:
-        if job.method is separation.TRUTH:
+        if job.is_truth:
             found, costs = self._reference("truth"), dict[str, Any]()
         else:
             found, costs = self._separate(job, progress)
@@ -39,10 +43,12 @@ class SeparationTrial:
                 yield Outcome(layer, scores[layer], costs, name)
 
     def _separate(self, job: Job, progress: Progress) -> tuple[Separated, dict[str, Any]]:
+        if job.method.predictions:
+            return self._replay(job, job.method.predictions)
         (fitted, fit), rig, usage = self.separators.fitted(job), self.rig(), Usage()
         tiles = fitted.patterns().detach()
         if isinstance(fitted, Calibrated):
-            fitted.calibrate(calibration_of(rig.setup, self.plan.device, tiles))
+            fitted.calibrate(with_seals(calibration_of(rig.setup, self.plan.device, tiles)))
         with PeakMemory(self.plan.device) as memory:
             light = separation.capture_patterns(rig, fitted, self.seed, progress)
             found = separation.separate(fitted, light, usage)
@@ -57,6 +63,14 @@ class SeparationTrial:
             "flops": count_flops(fitted.separate, light),
             "peak_memory_mb": memory.rise_mb,
         }
+
+    def _replay(self, job: Job, predictions: Predictions) -> tuple[Separated, dict[str, Any]]:
+        stored, truth = predictions.separator(self.scene), self._reference("truth")
+        tiles = stored.patterns()
+        found = separation.separate(stored, torch.zeros_like(truth.direct))
+        if self.picture:
+            self.picture.add_separation(self.scene, job.method.name, found, truth, tiles)
+        return found, {"captures": len(tiles)}
 
     def _reference(self, name: Reference) -> Separated:
         if name not in self._references:

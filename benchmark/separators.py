@@ -41,7 +41,7 @@ class Separators:
         if job.method.name not in self._known:
             try:
                 self._known[job.method.name] = self._load_or_fit(job)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._known[job.method.name] = cause(error)
         if isinstance(known := self._known[job.method.name], str):
             raise ProcamError(known)
@@ -68,8 +68,10 @@ class Separators:
         return separator, fit
 
     def _fit(self, separator: Separator, job: Job, checkpoints: Path) -> Fit:
+        progress = self.progress  # Not self, which leads back to the seal and would never be freed.
+
         def report(label: str, done: int, total: int) -> None:
-            self.progress(f"{job.method.name}: {label}", done, total)
+            progress(f"{job.method.name}: {label}", done, total)
 
         plan, usage, splits = self.plan, Usage(), self.plan.part.outline.splits
         library = SceneLibrary(self.dataset, plan.references[0], plan.device)

@@ -1,10 +1,10 @@
 """What a benchmark runs on: a dataset, or a suite that becomes one."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 
@@ -15,6 +15,7 @@ from procam.baselines.separation.calibration import pattern_codes
 from procam.benchmark.outline import Outline
 from procam.benchmark.suites import find_parts, suite_names
 from procam.datasets.generate import generate
+from procam.datasets.job import input_shapes
 from procam.datasets.manifest import MANIFEST
 from procam.datasets.options import GenerateOptions
 from procam.datasets.patterns import PatternSet
@@ -23,8 +24,14 @@ from procam.descriptions import validate
 from procam.progress import Progress, silent
 from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
+from procam.workers import Workers
 
 MODIFIED = ", modified"
+
+
+class RealFrames(NamedTuple):
+    pairs: int
+    input_size: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,20 @@ class Part:
     options: GenerateOptions
     subfolder: str = ""
     stored: Dataset | None = None
+    frames: Mapping[str, RealFrames] = field(default_factory=dict)
+    """What real data has in the place of setups and options."""
+    is_real: bool = False
+
+    @property
+    def names(self) -> Collection[str]:
+        return (self.frames if self.is_real else self.setups).keys()
+
+    def input_shapes(self) -> list[tuple[int, int]]:
+        real = [frames.input_size for frames in self.frames.values()]
+        return real or input_shapes(self.setups, self.options)
+
+    def stored_pairs(self, setup: str) -> int:
+        return self.frames[setup].pairs if self.is_real else self.options.counts["train"]
 
     def changed(self, **changes: Any) -> Self:
         """With other setups or options. The label then says that it is no longer the suite."""
@@ -51,6 +72,7 @@ class Part:
         device: torch.device,
         progress: Progress = silent,
         only: Collection[str] | None = None,
+        workers: Workers | None = None,
     ) -> Dataset:
         """Write this part of the dataset in ``folder``, or finish it."""
         return generate(
@@ -105,6 +127,12 @@ def stored_patterns(rig: Rig) -> dict[str, PatternSet]:
 
 def _stored_part(folder: Path) -> Part:
     dataset = Dataset.open(folder)
+    if dataset.origin == "real":
+        frames = {
+            name: RealFrames(len(recording.inputs("train")), recording.input_size)
+            for name, recording in dataset.items()
+        }
+        return Part(Outline.of_dataset(folder), {}, GenerateOptions(), "", dataset, frames, True)
     setups = {name: recording.setup for name, recording in dataset.items()}
     options = validate(GenerateOptions, dataset.manifest.options, folder / MANIFEST)
     return Part(Outline.of_dataset(folder), setups, options, stored=dataset)

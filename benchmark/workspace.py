@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from procam.benchmark.locks import WHOLE, is_alone, is_lock, locked, turn
 from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
-from procam.files import ANOTHER_FOLDER, PARTIAL, replacing, require_empty_folder
+from procam.files import ANOTHER_FOLDER, replacing, require_empty_folder
 from procam.simulator.storage import FORMAT, FORMAT_VERSION, check_format
+from procam.workers import Shard
 
 JOB = "job.json"
 SCRATCH = "checkpoints"
 MAX_JOB_BYTES = 64 * 2**20
-_LOCK = f".lock{PARTIAL}"
 
 
 @dataclass(frozen=True)
@@ -37,38 +37,47 @@ class Workspace:
         settings: Mapping[str, Any],
         may_hold: str | None = None,
         provisional: Collection[str] = (),
+        shard: Shard = WHOLE,
     ) -> Iterator[Self]:
         """Take a new or empty folder, or one that a job with these plain ``settings`` began.
 
         A folder with nothing but the entry ``may_hold`` is taken too; the caller guards that.
         ``provisional`` are files that cost little. A job that got no further is started anew.
+        The shards of one job array may hold the folder together, and then write it in turns.
         """
         workspace, is_new = cls(folder), not folder.exists()
-        held = {path.name for path in folder.iterdir()} - {_LOCK} if folder.is_dir() else set()
-        if JOB not in held and held != {may_hold}:
-            require_empty_folder(folder)
+        names = (path.name for path in folder.iterdir()) if folder.is_dir() else ()
+        held = {name for name in names if not is_lock(name)}
+        try:
+            if JOB not in held and held != {may_hold}:
+                require_empty_folder(folder)
+        except ProcamError:
+            if not (folder / JOB).exists():  # Or another shard has just begun.
+                raise
         workspace.check({"command": command})
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with locked(folder):
-                if provisional and workspace._files() <= {JOB, _LOCK, *provisional}:
-                    workspace._withdraw(set(), provisional)
-                    held.discard(JOB)
-                workspace.require({"command": command, **settings})
+            with locked(folder, shard):
+                with turn(folder):
+                    if provisional and workspace._files() <= {JOB, *provisional}:
+                        workspace._withdraw(set(), provisional)
+                        held.discard(JOB)
+                    workspace.require({"command": command, **settings})
                 try:
                     yield workspace
                 except ProcamError:
-                    if JOB not in held:
-                        workspace._withdraw(held, provisional)
+                    with turn(folder):
+                        if JOB not in held and is_alone(folder):
+                            workspace._withdraw(held, provisional)
                     raise
         finally:
             if is_new:
                 with suppress(OSError):
                     folder.rmdir()
 
-    def check(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Refuse settings that contradict the job's. Returns the job's."""
-        job = _read_job(self.folder / JOB)
+    def check(self, settings: Mapping[str, Any], dropping: Collection[str] = ()) -> dict[str, Any]:
+        """Refuse settings that contradict the job's. Returns the job's, without ``dropping``."""
+        job = {key: it for key, it in _read_job(self.folder / JOB).items() if key not in dropping}
         for key, now in settings.items():
             if (before := job.get(key, now)) != now:
                 is_short = all(str(value) and len(str(value)) < 40 for value in (before, now))
@@ -77,9 +86,9 @@ class Workspace:
                 raise ProcamError(f"{self.folder}: holds a job with {change}; {ANOTHER_FOLDER}")
         return job
 
-    def require(self, settings: Mapping[str, Any]) -> None:
+    def require(self, settings: Mapping[str, Any], dropping: Collection[str] = ()) -> None:
         """``check``, and hold later runs to these settings too."""
-        job = self.check(settings) | dict(settings)
+        job = self.check(settings, dropping) | dict(settings)
         fields = {"format": FORMAT, "format_version": FORMAT_VERSION, "job": job}
         with replacing(self.folder / JOB) as partial:
             partial.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
@@ -100,13 +109,15 @@ class Workspace:
         shutil.rmtree(self.scratch)
 
     def _files(self) -> set[str]:
-        files = (path for path in self.folder.rglob("*") if path.is_file())
+        files = (
+            path for path in self.folder.rglob("*") if path.is_file() and not is_lock(path.name)
+        )
         return {path.relative_to(self.folder).as_posix() for path in files}
 
     def _withdraw(self, held: set[str], provisional: Collection[str]) -> None:
         """If nothing was made, leave the folder as it was, so the corrected command may have it."""
         spare = {name.partition("/")[0] for name in provisional}
-        if {name.partition("/")[0] for name in self._files()} <= {JOB, _LOCK, *held, *spare}:
+        if {name.partition("/")[0] for name in self._files()} <= {JOB, *held, *spare}:
             self.finish()
             for name in JOB, *provisional:
                 (self.folder / name).unlink(missing_ok=True)
@@ -115,21 +126,6 @@ class Workspace:
 def fingerprint(parts: Iterable[str]) -> str:
     """A setting that stands for something too long to store."""
     return hashlib.sha256(json.dumps(list(parts)).encode()).hexdigest()
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock of a process that is killed, so none is ever stale."""
-    try:
-        lock = FileLock(folder / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise ProcamError(f"{folder}: another run is using it; wait for that to end") from None
-    with lock:
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                (folder / _LOCK).unlink()
 
 
 def _read_job(path: Path) -> dict[str, Any]:

@@ -128,7 +128,6 @@ def test_methods_that_share_a_model_keep_it_over_a_stop(walls, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"seed": 1}, "seed = 0, not 1"),
         ({"convention": "paper"}, "convention = standard, not paper"),
         ({"steps": 5}, "trained steps = 4, not 5"),
         ({"pairs": 3}, "trained pairs = 6, not 3"),

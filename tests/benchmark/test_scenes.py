@@ -156,7 +156,7 @@ def test_a_trained_model_has_the_suites_budget_and_serves_a_later_run(corners, t
 def test_both_references_are_named_and_their_distance_is_reported(corners, tmp_path):
     rows = bench(corners, tmp_path, "nayar-25", "nayar-2", references=["nayar", "truth"])
 
-    psnr = {row.key[1:]: row.psnr for row in rows}
+    psnr = {row.key[1:5]: row.psnr for row in rows}
     gap = psnr["pale", "true-layers", "direct", "nayar"]
     # The same estimator with other noise: as far from the truth, and not equal to the reference.
     assert gap == pytest.approx(psnr["pale", "nayar-25", "direct", "truth"], abs=0.5)

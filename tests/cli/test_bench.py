@@ -7,16 +7,20 @@ import tomli_w
 from PIL import Image
 from typer.testing import CliRunner
 
-from procam.benchmark import session, suites
+from procam.benchmark import runner, session, suites
 from procam.benchmark.outline import DEFAULT_METHODS
 from procam.cli import app
 from procam.datasets.reader import Dataset
+from procam.workers import run_jobs
 
 COMPENSATORS = ["uncompensated", "colour-matrix", "tps", "compenhr", "oracle"]
 
 
 def procam(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+    """Without the worker process, which takes seconds to start and has tests of its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runner, "run_jobs", lambda *given, isolated, **more: run_jobs(*given, **more))
+        return CliRunner().invoke(app, [str(argument) for argument in arguments])
 
 
 def results(folder):
@@ -86,7 +90,7 @@ def test_a_network_is_charged_its_pairs_and_parameters(demo):
 
 def test_a_dataset_gets_its_suites_methods_or_else_a_short_list(demo, tmp_path, monkeypatch):
     plans = []
-    monkeypatch.setattr(session, "run", lambda dataset, plan, *rest: plans.append(plan))
+    monkeypatch.setattr(session, "make_batches", lambda plan, *rest: plans.append(plan) or [])
     shutil.copytree(demo[1] / "dataset", tmp_path / "bare", ignore=shutil.ignore_patterns("suite*"))
 
     procam("bench", demo[1] / "dataset", "--out", tmp_path / "a")

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from procam.cli.bench import run_and_print
+from procam.cli.bench import BenchWorkers, chosen_seeds, run_and_print
 from procam.cli.options import (
     BenchSeed,
+    BenchSeeds,
     BenchSteps,
     Convention,
     ConventionName,
@@ -14,6 +15,7 @@ from procam.cli.options import (
     ResumableOut,
     ScoredSetups,
 )
+from procam.cli.scaling import Scheduler, ShardText, chosen_workers
 
 
 def ablate(
@@ -34,13 +36,24 @@ def ablate(
     setup: ScoredSetups = None,
     steps: BenchSteps = None,
     convention: Convention = ConventionName.standard,
-    seed: BenchSeed = 0,
+    seed: BenchSeed = None,
+    seeds: BenchSeeds = None,
     device: Device = None,
+    workers: BenchWorkers = None,
+    shard: ShardText = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train CompenHR with fewer pairs, another warp, without each gate, and with each loss."""
     from procam.benchmark.ablations import ablations
     from procam.benchmark.session import Request
 
-    methods = ablations(study or ())
-    request = Request(methods, steps, convention.value, seed, device, setups=setup or ())
+    request = Request(
+        methods=ablations(study or ()),
+        steps=steps,
+        convention=convention.value,
+        seeds=chosen_seeds(seed, seeds),
+        device=device,
+        setups=setup or (),
+        workers=chosen_workers(workers, shard, scheduler),
+    )
     run_and_print(source, out, request)

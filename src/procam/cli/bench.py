@@ -1,6 +1,7 @@
 """`procam bench`: score methods on a suite or a dataset."""
 
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,18 +10,28 @@ import typer
 
 from procam.cli.options import (
     BenchSeed,
+    BenchSeeds,
     BenchSteps,
     Convention,
     ConventionName,
     Device,
     ResumableOut,
     ScoredSetups,
+    Timeout,
+    option,
 )
+from procam.cli.scaling import Scheduler, ShardText, chosen_workers
 from procam.cli.terminal import progress_bars, say
 from procam.errors import ProcamError
 
 if TYPE_CHECKING:
+    from procam.benchmark.against import Baseline
+    from procam.benchmark.results import Row
     from procam.benchmark.session import Request
+
+BenchWorkers = Annotated[
+    int | None, option("N", "Local processes, which share out the cores and GPUs.", "1")
+]
 
 
 class ReferenceName(StrEnum):
@@ -33,8 +44,9 @@ def bench(
         str,
         typer.Argument(
             metavar="SUITE|DATASET",
-            help="A folder from `procam generate`, a suite's TOML file, or a built-in "
-            "suite: tiny, or compensation- or separation- and then tiny, small or full.",
+            help="A folder from `procam generate` or `procam import`, a suite's TOML file, "
+            "or a built-in suite: tiny, or compensation- or separation- and then tiny, small "
+            "or full.",
         ),
     ],
     out: ResumableOut,
@@ -42,7 +54,8 @@ def bench(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Repeat for each method, or give `all` for all that apply. "
+            help="A built-in name, file.py:Class, 'file.py:Class(option=1)', module:Class, an "
+            "entry point, or a folder of predictions. Repeat it, or give `all` for all that apply. "
             "By default the suite's; without one, a short list that takes minutes.",
         ),
     ] = None,
@@ -64,8 +77,25 @@ def bench(
         ),
     ] = None,
     convention: Convention = ConventionName.standard,
-    seed: BenchSeed = 0,
+    seed: BenchSeed = None,
+    seeds: BenchSeeds = None,
+    timeout: Timeout = None,
+    against: Annotated[
+        Path | None,
+        option("RESULTS", "An earlier results.csv or its folder. Fail if a method has got worse."),
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        option("DB", "The PSNR that --against lets a method lose on a setup.", "0.25"),
+    ] = None,
+    twins: Annotated[
+        Path | None,
+        option("DIR", "From `procam fit`. They stand in for the rigs of imported data."),
+    ] = None,
     device: Device = None,
+    workers: BenchWorkers = None,
+    shard: ShardText = None,
+    scheduler: Scheduler = None,
     pretrained: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="From `procam pretrain`; compenhr then fine-tunes it."),
@@ -88,36 +118,73 @@ def bench(
     ] = None,
 ) -> None:
     """Train and score compensation and separation methods; print a table and write results.csv."""
+    from procam.benchmark.against import TOLERANCE_DB, Baseline
     from procam.benchmark.session import Request
 
+    if tolerance is not None and against is None:
+        raise ProcamError("--tolerance: has nothing to compare with; add --against RESULTS")
+    tolerance_db = TOLERANCE_DB if tolerance is None else tolerance
+    baseline = Baseline.read(against, out, tolerance_db) if against else None
     files = {"panet": pretrained, "rlfn": rlfn, "compennest": compennest}
     request = Request(
         methods=method or (),
         steps=steps,
         convention=convention.value,
-        seed=seed,
+        seeds=chosen_seeds(seed, seeds),
         device=device,
         weights={name: path for name, path in files.items() if path},
         setups=setup or (),
         pairs=pairs,
         references=[name.value for name in reference or ()],
+        twins=twins,
+        timeout_s=timeout,
+        workers=chosen_workers(workers, shard, scheduler),
     )
-    run_and_print(source, out, request)
+    run_and_print(source, out, request, baseline)
 
 
-def run_and_print(source: str, out: Path, request: "Request") -> None:
-    """Run a benchmark and show its table. Failed rows then raise a ``ProcamError``."""
+def chosen_seeds(listed: list[int] | None, count: int | None) -> Sequence[int]:
+    if listed and count:
+        raise ProcamError("--seed and --seeds both choose the seeds; give one of them")
+    return listed or range(min(count or 1, sys.maxsize))
+
+
+def run_and_print(
+    source: str, out: Path, request: "Request", baseline: "Baseline | None" = None
+) -> None:
+    """Run a benchmark and show its table. Failed or worse rows then raise a ``ProcamError``."""
     from procam.benchmark.folder import PICTURE, RESULTS
-    from procam.benchmark.session import run_benchmark
+    from procam.benchmark.session import run_session
     from procam.benchmark.table import format_table
 
     with progress_bars() as progress:
-        rows = run_benchmark(source, out, request, progress, announce=say)
-    # A setup's name may hold letters that the terminal's encoding lacks.
-    encoding = sys.stdout.encoding
-    print(format_table(rows).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        rows, asked = run_session(source, out, request, progress, announce=say)
+    if rows:
+        _print(format_table(rows))
     for path in out / RESULTS, out / PICTURE:
         if path.exists():
             say(f"wrote {path}")
+    if request.workers and request.workers.shard.count > 1:
+        say(f"shard {request.workers.shard} is done; the table is whole once the others are")
+        rows = asked
+    if baseline:
+        _judge(asked, baseline)
     if failed := [row for row in rows if row.status != "ok"]:
         raise ProcamError(f"{len(failed)} of {len(rows)} rows failed; the first: {failed[0].error}")
+
+
+def _judge(rows: Sequence["Row"], baseline: "Baseline") -> None:
+    verdict = baseline.judge(rows)
+    _print(f"\nAgainst {baseline.path}, with a tolerance of {baseline.tolerance_db:g} dB:")
+    for line in verdict.faults + verdict.notes:
+        _print("".join(letter if letter.isprintable() else "?" for letter in line))
+    if faults := verdict.faults:
+        more = f" (and {len(faults) - 1} more)" * (len(faults) > 1)
+        raise ProcamError(f"against {baseline.path}: {faults[0]}{more}")
+    _print(f"none of {verdict.compared} scores is worse")
+
+
+def _print(text: str) -> None:
+    # A name may hold letters that the terminal's encoding lacks.
+    encoding = sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)

@@ -31,5 +31,13 @@ BenchSteps = Annotated[
         min=1,
     ),
 ]
-BenchSeed = Annotated[int, option("N", "For training and for new captures' noise.", min=0)]
+BenchSeed = Annotated[
+    list[int] | None,
+    option("N", "For training and for new captures' noise. Repeat it for several.", "0", min=0),
+]
+BenchSeeds = Annotated[int | None, option("N", "Run the seeds 0 to N-1.", min=1)]
+Timeout = Annotated[
+    float | None,
+    option("SECONDS", "Fail a method that takes longer on one setup, or to fit a separator."),
+]
 Convention = Annotated[ConventionName, typer.Option(help="How the metrics are computed.")]
