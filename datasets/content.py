@@ -129,7 +129,7 @@ class Content:
                 rng = np.random.default_rng(derive_seed(self.seed, "crop", split, number))
                 frame = _crop(picture, width, height, rng)
                 # Scores are for colours as they were photographed.
-                yield number, _recolour(frame, rng) if split == "train" else frame
+                yield number, recolour(frame, rng) if split == "train" else frame
 
 
 def _share_out(
@@ -177,7 +177,7 @@ def _crop(picture: Picture, width: int, height: int, rng: Generator) -> Picture:
     return cv2.flip(frame, 1) if rng.random() < 0.5 else frame
 
 
-def _recolour(frame: Picture, rng: Generator) -> Picture:
+def recolour(frame: Picture, rng: Generator) -> Picture:
     """Other tones, and for half the frames other hues, so that a few photos span the gamut."""
     if rng.random() < 0.5:
         frame = cv2.transform(frame, rng.permutation(np.eye(3)))

@@ -19,11 +19,11 @@ from procam.baselines.compensation.field_of_view import bounding_affine
 from procam.baselines.compensation.network import SCHEDULE, CompensationNet, fit_network, one_by_one
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.compensation.quarter import quartered
-from procam.baselines.compensation.warping import warp
 from procam.baselines.training import Training, seeded_weights
 from procam.benchmark.compensation import CompensationTask
 from procam.datasets.correspondence import camera_positions
 from procam.datasets.reader import Dataset
+from procam.datasets.registration import warp
 from procam.seeds import derive_seed
 
 DEAD_BELOW = 1e-10

@@ -9,24 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import h5py
 import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from procam.baselines.compensation.warping import warp
 from procam.colour import linear_to_srgb
-from procam.datasets.correspondence import camera_positions
+from procam.datasets.direct import DirectStack
 from procam.datasets.options import Split
 from procam.datasets.reader import Recording
+from procam.datasets.registration import Registration, warp, write_registration
 from procam.simulator import storage
 
 FRAMES_PER_CROP = 2
 """They share one pass over the surface."""
-SEEN_WITHIN_PX = 1.5
-"""How near a lit point must be for a projector pixel to be seen, in the coarser device's pixels."""
 MISALIGNMENT_PX = 0.25
 """The standard deviation of a smooth error in the geometry, in camera pixels. A learned warp is
 never exact."""
@@ -71,16 +68,17 @@ class RegisteredSetup:
 
 
 class CropReader:
-    """One setup's frames of one split. Its files stay open for as long as it is referred to."""
+    """One setup's frames of one split. It holds no file open."""
 
     def __init__(self, setup: RegisteredSetup, split: Split) -> None:
-        with storage.reading(setup.registration), storage.reading(setup.recording.path):
-            # Opened again, since opening takes longer than reading a crop, and those two close.
-            registration, frames = h5py.File(setup.registration), h5py.File(setup.recording.path)
-            self._positions, self._seen = registration["positions"], registration["seen"]
-            self._mask, self._surface = registration["mask"], frames["reference/gray"]
-            self._inputs, self._captures = frames[f"{split}/input"], frames[f"{split}/capture"]
-            self._is_linear = bool(registration.attrs["is_linear"])
+        with storage.reading(setup.registration) as file:
+            self._registration = Registration.read(file, setup.recording.camera_size)
+            self._mask = DirectStack.of(file["mask"], is_image=True)
+            self._is_linear = bool(file.attrs["is_linear"])
+        with storage.reading(setup.recording.path) as file:
+            self._surface = DirectStack.of(file["reference/gray"], is_image=True)
+            self._inputs = DirectStack.of(file[f"{split}/input"])
+            self._captures = DirectStack.of(file[f"{split}/capture"])
 
     def crop(self, side_px: int, rng: Generator, varied: bool) -> Crop:
         """A random square of random frames.
@@ -88,22 +86,17 @@ class CropReader:
         ``varied`` turns, mirrors and recolours the whole setup, which makes 48 of each, and
         misaligns it a little.
         """
-        square = tuple(_span(side, side_px, rng) for side in self._seen.shape)
-        xy, seen = _read(self._positions, square), _read(self._seen, square) > 0
+        square, error_px = self._registration.random_square(side_px, rng), None
         if varied:
             knots = rng.normal(0, MISALIGNMENT_PX, (3, 3, 2)).astype(np.float32)
-            xy = xy + cv2.resize(knots, (side_px, side_px))
-        window = tuple(_around(xy[..., 1 - axis], self._mask.shape[axis]) for axis in (0, 1))
-        count = len(self._captures)
+            error_px = cv2.resize(knots, (side_px, side_px))
+        view, count = self._registration.view(square, error_px), len(self._captures)
         frames = rng.choice(count, FRAMES_PER_CROP, replace=count < FRAMES_PER_CROP).tolist()
-        inputs = np.stack([_read(self._inputs, square, frame) for frame in frames])
-        shown = [_read(self._captures, window, frame) for frame in frames]
-        inside = _read(self._mask, window)
-        captures = np.stack([*shown, _read(self._surface, window)]) * inside[..., None]
-        grid = np.empty_like(xy)
-        for axis, span in enumerate(window[::-1]):
-            grid[..., axis] = (2 * (xy[..., axis] - span.start) + 1) / (span.stop - span.start) - 1
-        crop = Crop(inputs, captures, grid, seen, self._is_linear)
+        inputs = np.stack([self._inputs.read(frame, square) for frame in frames])
+        shown = [self._captures.read(frame, view.window) for frame in frames]
+        surface, inside = (image.read(window=view.window) for image in (self._surface, self._mask))
+        captures = np.stack([*shown, surface]) * inside[..., None]
+        crop = Crop(inputs, captures, view.grid, view.seen, self._is_linear)
         if not varied:
             return crop
         return replace(
@@ -115,40 +108,11 @@ class CropReader:
 
 
 def register(recording: Recording, mask: Tensor, is_linear: bool, path: Path) -> None:
-    """Write where the camera sees each pixel of ``recording``'s inputs, and whether it does."""
-    panel, (_, height, width, _) = recording.setup.projector, recording.inputs("train").shape
-    stretch = np.array([width / panel.width_px, height / panel.height_px])
-    true_xy = (recording.geometry().projector_xy + 0.5) * stretch - 0.5
-    everywhere = np.ones(true_xy.shape[:2], bool)
-    # Not kept inside `mask`: what the mask hides must come out black, as it does for a method.
-    positions = camera_positions(true_xy, everywhere.astype(float), everywhere, (height, width))
-    columns, rows = np.moveaxis(np.rint(positions).astype(np.intp), -1, 0)
-    own_xy = np.moveaxis(np.indices((height, width))[::-1], 0, -1)
-    miss_px = np.linalg.norm(true_xy[rows, columns] - own_xy, axis=-1)
-    coarseness = np.sqrt(height * width / np.isfinite(true_xy[..., 0]).sum())
+    """Write ``recording``'s registration, with the mask that a method would be given."""
     with storage.creating(path, "registration") as file:
+        write_registration(recording, file)
         file.attrs["is_linear"] = int(is_linear)
-        file["positions"] = positions.astype(np.float32)
-        file["seen"] = (miss_px <= SEEN_WITHIN_PX * max(1, coarseness)).astype(np.uint8)
         file["mask"] = mask.byte().cpu().numpy()
-
-
-def _span(length: int, side_px: int, rng: Generator) -> slice:
-    # Drawn from a wider range, so that the frame's edges are in a fair share of the crops.
-    drawn = rng.integers(-(side_px // 4), length - side_px + side_px // 4 + 1)
-    start = int(np.clip(drawn, 0, length - side_px))
-    return slice(start, start + side_px)
-
-
-def _around(coordinates: NDArray[np.float32], length: int) -> slice:
-    low, high = np.clip([np.floor(coordinates.min()), np.ceil(coordinates.max())], 0, length - 1)
-    return slice(int(low), int(high) + 1)
-
-
-def _read(stored: h5py.Dataset, window: tuple[slice, ...], *frame: int) -> NDArray[Any]:
-    # Whole rows are one read from the file; a window would be one read per row.
-    rows, columns = window
-    return stored[(*frame, rows)][:, columns]
 
 
 def _images(frames: NDArray[Any], device: torch.device) -> Tensor:

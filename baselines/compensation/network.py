@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from procam.baselines.compensation.loss import TERMS, Term, compensation_loss
 from procam.baselines.compensation.photometric import PhotometricNet
 from procam.baselines.compensation.protocol import CompensationData, Pairs, batch_indices
-from procam.baselines.compensation.warping import SplineWarp, warp
+from procam.baselines.compensation.warping import SplineWarp
 from procam.baselines.training import Schedule, train
 from procam.compute import mixed_precision
+from procam.datasets.registration import warp
 from procam.errors import ProcamError
 
 SCHEDULE = Schedule(

@@ -65,13 +65,6 @@ class SplineWarp(nn.Module):
         return mapped * (fade[..., :1] * fade[..., 1:])
 
 
-def warp(images: Tensor, grid: Tensor, align_corners: bool = False) -> Tensor:
-    """Sample every image of ``(B, C, Hc, Wc)`` with the one ``grid``."""
-    # As channels of one image, they share the work on the coordinates.
-    warped = functional.grid_sample(images.flatten(0, 1)[None], grid, align_corners=align_corners)
-    return warped[0].unflatten(0, images.shape[:2])
-
-
 def pad_to(images: Tensor, side_multiple_px: int) -> Tensor:
     """Repeat the last row and column until both sides are multiples."""
     height, width = images.shape[2:]

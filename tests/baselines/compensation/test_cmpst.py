@@ -10,11 +10,11 @@ from procam.baselines.compensation.cmpst import CmpStNet
 from procam.baselines.compensation.compennest import CompenNeSt, self_initialise
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.compensation.rlfn import RLFN, Enlarger, train_enlarger
-from procam.baselines.compensation.warping import warp
 from procam.baselines.compensation.warpingnet import WarpingNet
 from procam.baselines.registry import find_method
 from procam.baselines.shared import Shared
 from procam.baselines.training import Training, seeded_weights
+from procam.datasets.registration import warp
 
 AFFINE = torch.tensor([[[0.7, 0.05, 0.1], [-0.04, 0.8, -0.05]]])
 LOW_RESOLUTION = "cmpst-lr", "cmpst-bi", "cmpst-sr"

@@ -5,8 +5,8 @@ from torch.nn import functional
 from procam.baselines.compensation.compenhr import CompenHRNet, Variant
 from procam.baselines.compensation.ganet import GANet
 from procam.baselines.compensation.loss import compensation_loss
-from procam.baselines.compensation.warping import warp
 from procam.baselines.training import seeded_weights
+from procam.datasets.registration import warp
 
 AFFINE = torch.tensor([[[0.7, 0.05, 0.1], [-0.04, 0.8, -0.05]]])
 
