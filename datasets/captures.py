@@ -1,41 +1,46 @@
 """A real rig's folders: what was projected and what was captured, paired by name."""
 
-import math
-from collections.abc import Iterator
+import os
+import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
-from procam.datasets.photos import read_photo
-from procam.datasets.sizes import checked_shape
-from procam.datasets.stacks import find_frames
+from procam.datasets import compennet
+from procam.datasets.options import SPLITS, Split
+from procam.datasets.stacks import frames_in
 from procam.errors import ProcamError
 
 INPUTS, CAPTURES = "inputs", "captures"
 LEVELS = ("black", "gray", "white")
 OUTLINES = tuple(f"outline-{number}" for number in range(1, 5))
 """The names of the optional patterns that find a projection without a dark surround."""
-COMPENNET_CAPTURES = Path("cam", "raw")
-COMPENNET_LEVELS = {"black": "img_0001", "gray": "img_0126", "white": "img_0125"}
-CAPTURE_SIDE_PX = (2048, 4096)
-"""A capture is shrunk to twice the projector's longer side, but to a limit within these two."""
-_UNSHRUNK = 2**16
+_SPELLINGS = {
+    "grey": "gray",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "testing": "test",
+    "reference": compennet.REFERENCES,
+    "input": INPUTS,
+    "capture": CAPTURES,
+}
+
+Pair = tuple[Path, Path]
+"""An input and its capture."""
 
 
 @dataclass(frozen=True)
 class CaptureFolder:
-    """The files of one real setup."""
+    """The files of one real setup.
 
-    references: dict[str, Path]
-    """The captures of ``LEVELS``."""
-    outlines: list[Path]
-    """The captures of ``OUTLINES``, or none."""
+    Each side holds a folder for each split. In plain folders, the training images may lie loose.
+    """
+
     inputs: Path | None
     captures: Path
+    is_compennet: bool
 
     @classmethod
     def find(cls, folder: Path, inputs: Path | None = None) -> Self:
@@ -44,110 +49,172 @@ class CaptureFolder:
         ``inputs`` is where the projected images are, if elsewhere. The captures may then lie in
         ``folder`` itself.
         """
-        if (raw := folder / COMPENNET_CAPTURES).is_dir():
-            shared = (parent / "train" for parent in folder.resolve().parents)
-            inputs = inputs or next(filter(Path.is_dir, shared), None)
-            return cls(_references(raw / "ref", COMPENNET_LEVELS), [], inputs, raw / "train")
-        captures = folder / CAPTURES if (folder / CAPTURES).is_dir() else folder
-        found = _by_name(captures)
-        outlines = [found[name] for name in OUTLINES if name in found]
-        if 0 < len(outlines) < len(OUTLINES):
-            missing = next(name for name in OUTLINES if name not in found)
-            raise ProcamError(f"{captures}: has no {missing}; capture all four outlines, or none")
-        beside = [folder / INPUTS, *[folder.parent / INPUTS] * (folder.name == CAPTURES)]
-        inputs = inputs or next(filter(Path.is_dir, beside), None)
-        return cls(_references(captures, {}), outlines, inputs, captures)
+        if inputs and not inputs.is_dir():
+            raise ProcamError(f"{inputs}: not a folder; give --inputs the projected images")
+        if inputs and _key(inputs.name) == "train":
+            inputs = inputs.parent
+        # The folder may be a link from the root, or lie behind one.
+        upwards = [folder, *Path(os.path.abspath(folder)).parents, *folder.resolve().parents]  # noqa: PTH100
+        if _is_compennet(folder):
+            if not (raw := folder / compennet.RAW).is_dir():
+                raise ProcamError(f"{raw}: no such folder; it holds the unwarped captures")
+            roots = (home for home in upwards if (home / "train").is_dir())
+            return cls(inputs or next(roots, None), raw, True)
+        beside = filter(None, (_subfolder(home, INPUTS) for home in upwards[:2]))
+        return cls(inputs or next(beside, None), _subfolder(folder, CAPTURES) or folder, False)
 
-    def pairs(self) -> list[tuple[Path, Path]]:
-        """Each input and its capture, by name. One without the other is an error."""
-        inputs, captures = (
-            {name: path for name, path in _by_name(side).items() if name not in LEVELS + OUTLINES}
-            for side in (self._inputs(), self.captures)
-        )
-        for own, others, what, folder in (
-            (inputs, captures, "capture", self.captures),
-            (captures, inputs, "input", self.inputs),
-        ):
-            if lone := [path for name, path in own.items() if name not in others]:
-                more = f", nor have {len(lone) - 1} more" if len(lone) > 1 else ""
+    def references(self, required: Iterable[str] = LEVELS, fix: str = "") -> dict[str, Path]:
+        """The captures of those ``LEVELS`` that have one."""
+        found, references = self._named(self.captures), {}
+        for level in LEVELS:
+            name = compennet.LEVEL_NAMES[level] if self._has_numbered_references else level
+            if path := found.get(level) or found.get(name):
+                references[level] = path
+            elif level in required:
+                folder = self.captures / compennet.REFERENCES if name != level else self.captures
                 raise ProcamError(
-                    f"{lone[0]}: has no {what} of that name in {folder}{more}; "
-                    "name each capture as its input, or remove both"
+                    f"{folder}: has no image named {name}; "
+                    f"add the capture of a flat {level} input{fix}"
                 )
-        if not inputs:
-            raise ProcamError(f"{self.captures}: holds only references; capture some images too")
-        return [(path, captures[name]) for name, path in inputs.items()]
+        return references
 
-    def input_shape(self) -> tuple[int, int]:
-        """The height and width of the first image that was projected."""
-        paths = [*_by_name(self._inputs()).values()]
-        pictures = (path for path in paths if path.stem.casefold() not in LEVELS)
-        height, width, _ = next(read_inputs([next(pictures, paths[0])], None)).shape
-        return height, width
+    def outlines(self) -> list[Path]:
+        """The captures of ``OUTLINES``, or none."""
+        found = self._named(self.captures)
+        if (missing := [name for name in OUTLINES if name not in found]) == [*OUTLINES]:
+            return []
+        if missing:
+            raise ProcamError(
+                f"{self.captures}: has no {missing[0]}; capture all four outlines, or none"
+            )
+        return [found[name] for name in OUTLINES]
 
-    def files(self) -> list[Path]:
-        """The captures that describe the setup, without the pairs."""
-        return [*self.references.values(), *self.outlines]
+    def gray_input(self) -> Path | None:
+        found = self._named(self.inputs) if self.inputs else {}
+        return found.get(compennet.GRAY_INPUT) or found.get("gray")
 
-    def _inputs(self) -> Path:
+    def flat_colours(self) -> list[Pair]:
+        """The CompenNet layout's 125, or none if either side holds no more than the levels."""
         if self.inputs is None:
+            return []
+        folders = [side / compennet.REFERENCES for side in (self.inputs, self.captures)]
+        shown, seen = found = [_by_name(folder) for folder in folders]
+        if any(side.keys().isdisjoint(compennet.COLOUR_NAMES[1:-1]) for side in found):
+            return []
+        for folder, side in zip(folders, found, strict=True):
+            if missing := [name for name in compennet.COLOUR_NAMES if name not in side]:
+                raise ProcamError(f"{folder}: has no image named {missing[0]}; restore it")
+        return [(shown[name], seen[name]) for name in compennet.COLOUR_NAMES]
+
+    def pairs(self, split: Split = "train", may_be_empty: bool = False) -> list[Pair]:
+        """Each input and its capture, by name. One without the other is an error."""
+        (shown_in, shown), (seen_in, seen) = (
+            self._pictures(side, split) for side in (self._inputs(), self.captures)
+        )
+        _require_partners(shown, seen, f"capture of that name in {seen_in}")
+        _require_partners(seen, shown, f"input of that name in {shown_in}")
+        if split == "train" and not shown and not may_be_empty:
+            raise ProcamError(f"{seen_in}: holds no images to train on; capture some")
+        return [(path, seen[name]) for name, path in shown.items()]
+
+    def first_input(self) -> Path:
+        """A projected image, or else a reference."""
+        inputs = self._inputs(" (with --model, --size will do)")
+        folder, pictures = self._pictures(inputs, "train")
+        for path in (*pictures.values(), *self._named(inputs).values()):
+            return path
+        raise ProcamError(f"{folder}: holds no photos; add JPEG, PNG or TIFF files")
+
+    @property
+    def _has_numbered_references(self) -> bool:
+        return self.is_compennet or (self.captures / compennet.REFERENCES).is_dir()
+
+    def _inputs(self, otherwise: str = "") -> Path:
+        if self.inputs is None:
+            place = f"`{INPUTS}` beside `{CAPTURES}`"
             raise ProcamError(
                 f"{self.captures}: the images that were projected are missing; put them in "
-                f"`{INPUTS}` beside `{CAPTURES}`, or give --inputs (with --model, --size will do)"
+                f"{'`train` above the setup' if self.is_compennet else place}, or give --inputs"
+                + otherwise
             )
         return self.inputs
 
-
-def read_inputs(paths: list[Path], shape: tuple[int, int] | None) -> Iterator[NDArray[np.uint8]]:
-    """Projected images. Given a height and width, they are stretched to it as a projector does."""
-    if shape is None:
-        for image in _alike(paths, "give --size, if the projector stretched them"):
-            checked_shape(image.height, image.width, str(paths[0]))
-            yield np.asarray(image)
-        return
-    for path in paths:
-        image = read_photo(path, max(shape))
-        yield np.asarray(image.resize(shape[::-1], Image.Resampling.BILINEAR))
-
-
-def read_captures(paths: list[Path], input_shape: tuple[int, int]) -> Iterator[NDArray[np.uint8]]:
-    """Display-encoded captures. Those far finer than the projector shrink by a whole factor."""
-    most_px = int(np.clip(2 * max(input_shape), *CAPTURE_SIDE_PX))
-    for image in _alike(paths, "take every capture at one size, without turning the camera"):
-        yield np.asarray(image.reduce(math.ceil(max(image.size) / most_px)))
-
-
-def _alike(paths: list[Path], fix: str) -> Iterator[Image.Image]:
-    first = None
-    for path in paths:
-        image = read_photo(path, _UNSHRUNK)
-        first = first or image.size
-        if image.size != first:
+    def _pictures(self, side: Path, split: Split) -> tuple[Path, dict[str, Path]]:
+        """One side's folder for a split, and its images that are not references."""
+        own = _subfolder(side, split)
+        folder = own or (side if split == "train" else side / split)
+        if own and split == "train" and not self.is_compennet and (loose := _pictures_in(side)):
             raise ProcamError(
-                f"{path}: is {image.width}x{image.height}, "
-                f"and {paths[0].name} is {first[0]}x{first[1]}; {fix}"
+                f"{next(iter(loose.values()))}: lies beside the folder {own.name}, and is in no "
+                f"split; move it into one of {', '.join(SPLITS)}"
             )
-        yield image
+        return folder, _pictures_in(folder)
+
+    def _named(self, side: Path) -> dict[str, Path]:
+        """One side's references and outlines, wherever it keeps them."""
+        folders = side, _subfolder(side, "train"), _subfolder(side, compennet.OUTLINE_FOLDER)
+        found = {n: p for f in folders for n, p in _by_name(f).items() if n in LEVELS + OUTLINES}
+        return found | _by_name(_subfolder(side, compennet.REFERENCES))
 
 
-def _references(folder: Path, other_names: dict[str, str]) -> dict[str, Path]:
-    found, references = _by_name(folder), {}
-    for level in LEVELS:
-        name = other_names.get(level, level)
-        if (path := found.get(name) or found.get(level)) is None:
-            raise ProcamError(
-                f"{folder}: has no image named {name}; add the capture of a flat {level} input"
-            )
-        references[level] = path
-    return references
+def find_setups(root: Path) -> list[Path]:
+    """The folders at or below ``root`` that hold a setup's captures, in order of name."""
+    found, visited = [], set()
+    for top, below, _ in os.walk(root, onerror=_raise, followlinks=True):
+        folder = Path(top)
+        below[:] = sorted(name for name in below if name[0] != "." and name != "__MACOSX")
+        if folder.resolve() in visited:
+            below.clear()
+        elif _is_compennet(folder) or CAPTURES in map(_key, below):
+            found.append(folder)
+            below.clear()
+        visited.add(folder.resolve())
+    return found
 
 
-def _by_name(folder: Path) -> dict[str, Path]:
-    """A folder's own images, by their names without suffix or case."""
+def has_meaning(name: str) -> bool:
+    """Whether a folder of this name would be taken for a part of a layout."""
+    layout = compennet.REFERENCES, compennet.OUTLINE_FOLDER, compennet.CAMERA, compennet.INITIAL
+    return _key(name) in (*SPLITS, *layout, INPUTS, CAPTURES, "__macosx")
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _is_compennet(folder: Path) -> bool:
+    return (folder / compennet.CAMERA).is_dir() or (folder / compennet.NOTE).is_file()
+
+
+def _require_partners(own: Mapping[str, Path], others: Mapping[str, Path], partner: str) -> None:
+    if lone := [path for name, path in own.items() if name not in others]:
+        more = f", nor have {len(lone) - 1} more" if len(lone) > 1 else ""
+        raise ProcamError(
+            f"{lone[0]}: has no {partner}{more}; name each capture as its input, or remove both"
+        )
+
+
+def _key(name: str) -> str:
+    # macOS writes an accent as a character of its own.
+    name = unicodedata.normalize("NFC", name).casefold()
+    return _SPELLINGS.get(name, name)
+
+
+def _subfolder(folder: Path, name: str) -> Path | None:
+    found = sorted(path for path in folder.iterdir() if _key(path.name) == name and path.is_dir())
+    if len(found) > 1:
+        raise ProcamError(f"{found[1]}: means the same as {found[0].name}; keep one of them")
+    return found[0] if found else None
+
+
+def _pictures_in(folder: Path) -> dict[str, Path]:
+    return {name: path for name, path in _by_name(folder).items() if name not in LEVELS + OUTLINES}
+
+
+def _by_name(folder: Path | None) -> dict[str, Path]:
+    """A folder's own images, by their names without suffix or case. It need not exist."""
     found: dict[str, Path] = {}
-    for path in find_frames(folder):
-        name = path.stem.casefold()
-        first = found.setdefault("gray" if name == "grey" else name, path)
-        if first != path:
+    for path in frames_in(folder) if folder and folder.is_dir() else ():
+        if (first := found.setdefault(_key(path.stem), path)) != path:
             raise ProcamError(f"{path}: has the name of {first.name}; keep one of them")
     return found

@@ -2,12 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
+from PIL.ImageFile import ImageFile
 
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
@@ -15,6 +17,8 @@ from procam.simulator.scene.textures import FORMATS, in_srgb
 
 SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|tiff?|bmp|gif|webp|p[gp]m|tga)", re.IGNORECASE)
 UNREAD_SUFFIXES = re.compile(r"\.(hei[cf]|avif|jxl|exr|dng|cr[23]|nef|arw)", re.IGNORECASE)
+_DEEP_TILE = re.compile(r";16[BLN]|65535\)")
+"""Pillow opens deep colour as RGB. Only its decoder's arguments tell: a raw mode, or PPM's peak."""
 THUMBNAIL_PX = 16
 SAME_PICTURE = 0.97
 """The correlation of two thumbnails above which one photo is taken for a copy of the other."""
@@ -44,13 +48,26 @@ def find_photos(folder: Path) -> list[Path]:
 
 def read_photo(path: Path, least_side_px: int) -> Image.Image:
     """Upright 8-bit sRGB, over black. A large JPEG may shrink, but not below ``least_side_px``."""
+    with _opened(path) as image:
+        image.draft(None, (least_side_px, least_side_px))
+        ImageOps.exif_transpose(image, in_place=True)
+        return _as_srgb(image, path)
+
+
+def is_deep(path: Path) -> bool:
+    """Whether it has 16 bits a sample. It is not decoded."""
+    with _opened(path) as image:
+        return image.mode.startswith("I") or _DEEP_TILE.search(str(image.tile)) is not None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile]:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             Image.open(path, formats=FORMATS) as image,
         ):
-            image.draft(None, (least_side_px, least_side_px))
-            return _as_srgb(ImageOps.exif_transpose(image), path)
+            yield image
     except Image.DecompressionBombError:
         limit = 2 * int(Image.MAX_IMAGE_PIXELS or 0)
         raise ProcamError(f"{path}: has over {limit:,} pixels; scale it down") from None

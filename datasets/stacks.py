@@ -32,14 +32,20 @@ def find_frames(folder: Path) -> list[Path]:
     """A folder's images, with 2.png before 10.png. Hidden files and subfolders are left out."""
     if not folder.is_dir():
         raise ProcamError(f"{folder}: not a folder; name the folder that holds the photos")
+    if frames := frames_in(folder):
+        return frames
+    raise ProcamError(f"{folder}: holds no photos; add JPEG, PNG or TIFF files")
+
+
+def frames_in(folder: Path) -> list[Path]:
+    """``find_frames`` for a folder that may hold none."""
     files = [path for path in folder.iterdir() if path.name[0] != "." and not path.is_dir()]
-    if frames := [path for path in files if _SUFFIXES.fullmatch(path.suffix)]:
-        return sorted(frames, key=natural_order)
-    if unread := [path for path in files if UNREAD_SUFFIXES.fullmatch(path.suffix)]:
+    frames = [path for path in files if _SUFFIXES.fullmatch(path.suffix)]
+    if not frames and (unread := [p for p in files if UNREAD_SUFFIXES.fullmatch(p.suffix)]):
         raise ProcamError(
             f"{folder}: files such as {min(unread).name} cannot be read; convert them to TIFF"
         )
-    raise ProcamError(f"{folder}: holds no photos; add JPEG, PNG or TIFF files")
+    return sorted(frames, key=natural_order)
 
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:

@@ -20,8 +20,11 @@ from procam.baselines.compensation.field_of_view import Rectangle
 from procam.baselines.compensation.model import METHODS, Model
 from procam.baselines.registry import find_method
 from procam.baselines.training import Training, seeded_weights
-from procam.datasets.captures import CaptureFolder, read_captures
+from procam.datasets.captures import CaptureFolder
+from procam.datasets.decoding import CaptureReader
+from procam.datasets.import_plan import ImportOptions
 from procam.jobs.compensate import Request, compensate
+from procam.jobs.importing import import_compennet
 from procam.jobs.placing import Placer, name_images
 from procam.jobs.prepare import prepare
 from procam.jobs.real_setup import RealSetup
@@ -193,6 +196,53 @@ def test_a_dataset_without_its_rig_gives_images_and_no_previews(walls, gray, tmp
     assert written.previews == []
 
 
+def test_a_refused_fit_leaves_the_folder_to_the_corrected_command(rig, gray, tmp_path):
+    with pytest.raises(ProcamError, match="RLFN cannot make"):
+        compensate(rig, [gray], tmp_path / "out", request(method="cmpst-sr", steps=1))
+
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_job_stopped_before_any_training_gives_way_to_another(rig, gray, tmp_path):
+    def stop(line):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compensate(rig, [gray], tmp_path / "out", request(steps=9), announce=stop)
+    assert (tmp_path / "out/mask.png").exists()
+
+    written = compensate(rig, [gray], tmp_path / "out", request(steps=1, size_px=(48, 16)))
+
+    assert Image.open(written.images[0]).size == (48, 16)
+
+
+def test_an_imported_dataset_gives_what_its_folder_gives(rig, gray, tmp_path):
+    dataset = import_compennet(rig, tmp_path / "data", ImportOptions(test=0))
+
+    with warnings.catch_warnings(action="error"):
+        imported = compensate(dataset.folder, [gray], tmp_path / "a", request(steps=2))
+    direct = compensate(rig, [gray], tmp_path / "b", request(steps=2))
+
+    assert imported.images[0].read_bytes() == direct.images[0].read_bytes()
+    assert imported.previews == []
+    with pytest.raises(ProcamError, match="tps cannot be fitted to stored captures"):
+        compensate(dataset.folder, [gray], tmp_path / "c", request(method="tps"))
+
+
+def test_an_operator_alone_serves_the_methods_that_project_their_own(walls, gray, tmp_path):
+    folder = shutil.copytree(walls.folder, tmp_path / "data")
+    with h5py.File(folder / "setups/tinted.h5", "r+") as file:
+        del file["train/capture"], file["validation/capture"], file["test/capture"]
+
+    with pytest.raises(ProcamError, match="holds no pairs for compenhr"):
+        compensate(folder, [gray], tmp_path / "out", request(setup="tinted"))
+    choices = request(setup="tinted", method="colour-matrix")
+    alone = compensate(folder, [gray], tmp_path / "out", choices)
+    whole = compensate(walls.folder, [gray], tmp_path / "whole", choices)
+
+    assert alone.previews[0].read_bytes() == whole.previews[0].read_bytes()
+
+
 def shift_captures(rig):
     for number in range(24, 1, -1):
         shutil.copy(*(rig / "captures" / f"{n:04}.TIF" for n in (number - 1, number)))
@@ -255,7 +305,9 @@ def test_outlines_find_a_projection_whose_surround_it_lights(rig):
 def test_a_capture_far_finer_than_the_projector_shrinks(tmp_path):
     Image.new("L", (6000, 30), 77).save(tmp_path / "large.png")
 
-    assert next(read_captures([tmp_path / "large.png"], (1080, 1920))).shape == (15, 3000, 3)
+    reader = CaptureReader.of([tmp_path / "large.png"], (1080, 1920))
+
+    assert np.array_equal(reader.read(tmp_path / "large.png"), np.full((15, 3000, 3), 77))
 
 
 @pytest.fixture(scope="module")

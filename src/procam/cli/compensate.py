@@ -57,6 +57,9 @@ def compensate(
     prepare: Annotated[
         str | None, option("WxH", "Only write the images to project on a real setup.")
     ] = None,
+    test: Annotated[
+        int, option("N", "For --prepare: test images too, for `procam import`.", min=0)
+    ] = 0,
     images: Annotated[
         Path | None, option("DIR", "Photos for --prepare; without it, more to compensate.")
     ] = None,
@@ -68,8 +71,10 @@ def compensate(
     weights = {name: path for name, path in files.items() if path}
     if prepare is not None:
         if source or setup or method or weights or steps or model or inputs or size:
-            raise ProcamError("--prepare takes only --out, --pairs, --images and --seed")
-        return _prepare(prepare, out, pairs, images, seed)
+            raise ProcamError("--prepare takes only --out, --pairs, --test, --images and --seed")
+        return _prepare(prepare, out, pairs, test, images, seed)
+    if test:
+        raise ProcamError("--test is for --prepare; leave it out")
     if source is None:
         raise ProcamError("name a model, a dataset or a folder of captures, or give --prepare")
     from procam.datasets.sizes import parse_size
@@ -99,12 +104,14 @@ def compensate(
         print(f"{out / job.PREVIEWS}: what the camera sees without, with, and what it should")
 
 
-def _prepare(size: str, out: Path, pairs: int | None, images: Path | None, seed: int) -> None:
+def _prepare(
+    size: str, out: Path, pairs: int | None, test: int, images: Path | None, seed: int
+) -> None:
     from procam.datasets.captures import CAPTURES
     from procam.datasets.sizes import parse_size
     from procam.jobs.prepare import PAPER_PAIRS, prepare
 
     size_px = parse_size(size, "--prepare")[::-1]
     with progress_bars() as progress:
-        folder = prepare(size_px, out, pairs or PAPER_PAIRS, images, seed, progress)
+        folder = prepare(size_px, out, pairs or PAPER_PAIRS, images, seed, progress, test)
     print(f"{folder}: project each, and save its capture by its name in {out / CAPTURES}")

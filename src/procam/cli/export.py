@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
-from procam.cli.terminal import say
+from procam.cli import export_inputs
+from procam.cli.options import Device, ResumableOut, option
+from procam.cli.scaling import WorkerCount
+from procam.cli.terminal import progress_bars, say
 
-app = typer.Typer(no_args_is_help=True, help="Write a setup in another tool's format.")
+app = typer.Typer(no_args_is_help=True, help="Write a setup or a dataset in another tool's format.")
 
 
 @app.command()
@@ -33,3 +36,36 @@ def blend(
         shown = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
     save_blend(setup, out, shown)
     say(f"wrote {out}")
+
+
+@app.command()
+def compennet(
+    dataset: Annotated[Path, typer.Argument(help="A dataset with frames for compensation.")],
+    out: ResumableOut,
+    setup: Annotated[
+        list[str] | None, option("NAME", "Repeat for each setup to export.", "all")
+    ] = None,
+    warped: Annotated[
+        bool, typer.Option(help="Add cam/warpSL: the captures, warped by the true geometry.")
+    ] = True,
+    device: Device = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Write the folders of PNGs that the CompenNet++, CompenNeSt++ and CompenHR code reads."""
+    from procam.jobs.exporting import export_compennet
+
+    with progress_bars() as progress:
+        homes = export_compennet(
+            dataset,
+            out,
+            setups=setup or (),
+            warped=warped,
+            device=device,
+            workers=workers,
+            progress=progress,
+        )
+    for home in homes.values():
+        print(out / home.relative_to(out.absolute()))
+
+
+app.command()(export_inputs.inputs)

@@ -26,7 +26,7 @@ from procam.baselines.shared import Shared, cache_folder
 from procam.baselines.training import Training
 from procam.benchmark.budget import budget_label, default_steps, steps_for
 from procam.benchmark.compensation import CompensationTask, stored_rig
-from procam.benchmark.workspace import JOB, Workspace, fingerprint
+from procam.benchmark.workspace import JOB, SCRATCH, Workspace, fingerprint
 from procam.compute import torch_device
 from procam.datasets.captures import CAPTURES, CaptureFolder
 from procam.datasets.manifest import MANIFEST
@@ -35,12 +35,14 @@ from procam.datasets.reader import Dataset, Recording
 from procam.errors import ProcamError
 from procam.files import sha256
 from procam.jobs.placing import FITS, Fit, Placer, name_images
-from procam.jobs.real_setup import RealSetup
+from procam.jobs.real_setup import PAIRS, RealSetup
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
 
 MODEL, MASK, IMAGES, PREVIEWS = "model.pth", "mask.png", "images", "previews"
 DEFAULT_METHOD = "compenhr"
+_PROVISIONAL = (MASK, f"{SCRATCH}/{PAIRS}")
+"""What is written before any training."""
 _TRAINING = ("method", "weights", "pairs", "steps")
 _FLAGS = {"weights": "pretrained, --compennest or --rlfn", "size_px": "size"}
 
@@ -119,7 +121,7 @@ def compensate(
         progress("checking images", done, len(named))
     job = setup.settings() if setup else {"source": sha256(source)}
 
-    with Workspace.claim(folder, "compensate", job) as work:
+    with Workspace.claim(folder, "compensate", job, provisional=_PROVISIONAL) as work:
         if named:
             _require_images(work, named, request.fit)
         ready = setup.ready(work, progress, announce) if setup else ready
@@ -168,24 +170,21 @@ class _Setup:
         self._name, self._weights = entry.name, read_weights(request.weights, [entry])
         self._view: CompensationTask | RealSetup
         if (source / MANIFEST).exists():
-            _refuse(request, ("inputs", "size_px"), "is for a real setup's captures")
-            recording = _recording(Dataset.open(source), request.setup)
+            _refuse(request, ("inputs", "size_px"), "is for a folder of captures")
+            recording = Dataset.open(source).choose(request.setup)
+            if not request.model:
+                _require_enough(recording, entry.name)
             self._rig = cache(partial(stored_rig, recording, device))
-            self._view, self._data = (
-                CompensationTask(recording, device, self._rig),
-                recording.sha256,
-            )
+            self._view = CompensationTask(recording, device, self._rig)
+            self._data, self._is_real = recording.sha256, recording.origin == "real"
         else:
-            _refuse(request, ("setup",), "is for a dataset from `procam generate`")
-            if entry.name not in models.METHODS:
-                raise ProcamError(
-                    f"{entry.name} cannot be fitted to stored captures; "
-                    f"choose from {', '.join(models.METHODS)}"
-                )
+            _refuse(request, ("setup",), "is for a dataset")
+            _require_network(entry.name)
             found = CaptureFolder.find(source, request.inputs)
             pairs = [] if request.model else [path for pair in found.pairs() for path in pair]
             self._view = RealSetup(found, device, request.size_px)
-            self._data = fingerprint(map(sha256, found.files() + pairs))
+            self._data = fingerprint(map(sha256, self._view.files + pairs))
+            self._is_real = True
         method = as_run(entry, self._weights)
         if not isinstance(method, CompensationMethod) or method.name == "oracle":
             raise ProcamError(f"{method.name} does not compensate from captures; try compenhr")
@@ -233,7 +232,7 @@ class _Setup:
     def previewer(self) -> Callable[[Tensor, Tensor], Tensor] | None:
         """For a simulated setup: side by side, the camera's view without and with, and the aim."""
         task, seed = self._view, self._request.seed
-        if not isinstance(task, CompensationTask):
+        if not isinstance(task, CompensationTask) or self._is_real:
             return None
         try:
             rig = self._rig()
@@ -309,11 +308,19 @@ def _refuse(request: Request, names: Iterable[str], reason: str) -> None:
             raise ProcamError(f"--{flag} {reason}; leave it out")
 
 
-def _recording(dataset: Dataset, name: str | None) -> Recording:
-    if name is None and len(dataset) == 1:
-        return next(iter(dataset.values()))
-    if name is None or name not in dataset:
-        some = ", ".join([*dataset][:12]) + ", …" * (len(dataset) > 12)
-        fault = f"has no setup {name!r}" if name else f"holds {len(dataset)} setups"
-        raise ProcamError(f"{dataset.folder}: {fault}; give --setup one of {some}")
-    return dataset[name]
+def _require_network(method: str) -> None:
+    if method not in models.METHODS:
+        raise ProcamError(
+            f"{method} cannot be fitted to stored captures; choose from {', '.join(models.METHODS)}"
+        )
+
+
+def _require_enough(recording: Recording, method: str) -> None:
+    """A network learns from stored pairs, and the other methods project patterns of their own."""
+    if recording.origin == "real":
+        _require_network(method)
+    elif method in models.METHODS and not recording.has_captures:
+        raise ProcamError(
+            f"{recording.path}: holds no pairs for {method} to learn from; "
+            "generate this setup with its frames, or give --model"
+        )

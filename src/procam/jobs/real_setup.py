@@ -1,32 +1,26 @@
 """What a compensator learns from a real setup's captures."""
 
-import warnings
-from itertools import islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
-from procam.baselines.compensation.field_of_view import bounding_affine
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.training import Training
 from procam.benchmark.compensation import StoredPairs, find_mask
-from procam.datasets import captures
-from procam.datasets.captures import LEVELS, CaptureFolder
+from procam.datasets.captures import LEVELS, CaptureFolder, Pair
+from procam.datasets.decoding import CaptureReader, input_shape, read_inputs
+from procam.datasets.holding_out import hold_out_validation
 from procam.datasets.reader import Frames
 from procam.datasets.sizes import checked_shape
 from procam.errors import ProcamError
+from procam.jobs.real_frames import check_levels, check_order, store_captures
 from procam.progress import Progress
 from procam.simulator import storage
 from procam.simulator.frames import to_tensor
 
-PAIRS_PER_VALIDATION_PAIR = 11
-MAX_VALIDATION_PAIRS = 16
-THUMBNAIL_PX = 8
-SHIFT_MARGIN = 0.3
-"""How much better a capture must correlate with another input than with its own to be suspect."""
+PAIRS = "pairs.h5"
 
 
 class RealSetup:
@@ -37,33 +31,24 @@ class RealSetup:
     ) -> None:
         """``size_px`` is the projector's width and height: by default those of the inputs."""
         self._folder, self._device = folder, device
+        self.files = [*folder.references().values(), *folder.outlines()]
+        """The captures that describe the setup, without the pairs."""
         self._stretch_to = checked_shape(*size_px[::-1], "--size") if size_px else None
-        self.input_size = self._stretch_to or folder.input_shape()
-        frames = np.stack([*captures.read_captures(folder.files(), self.input_size)])
+        self.input_size = self._stretch_to or input_shape(folder.first_input())
+        frames = CaptureReader.of(self.files, self.input_size).stack(self.files)
+        name = self.files[0].parent
+        check_levels(name, dict(zip(LEVELS, frames, strict=False)), bits_known=False)
         references, outlines = to_tensor(frames).to(device).tensor_split([len(LEVELS)])
         black, self.surface, white = references.split(1)
-        name = str(folder.references["white"].parent)
-        if not black.mean() < self.surface.mean() < white.mean():
-            raise ProcamError(
-                f"{name}: the captures of black, gray and white do not rise in brightness; "
-                "check their names, and fix the camera's exposure"
-            )
-        self.mask = find_mask(name, white, black, lambda: outlines if len(outlines) else None)
+        self.mask = find_mask(str(name), white, black, lambda: outlines if len(outlines) else None)
 
     def data(self, training: Training, scratch: Path, pairs: int | None = None) -> CompensationData:
-        """The first so many pairs. By default all, of which the last few validate.
+        """The first so many pairs. By default all, of which a few validate.
 
         They are decoded once, into a file in the folder ``scratch``.
         """
-        files = self._folder.pairs()
-        if pairs is not None and pairs > len(files):
-            raise ProcamError(
-                f"{self._folder.captures}: has only {len(files)} pairs, not {pairs}; ask for fewer"
-            )
-        spare = min(len(files) // PAIRS_PER_VALIDATION_PAIR, MAX_VALIDATION_PAIRS)
-        count = pairs or len(files) - spare
-        splits = {"train": files[:count], "validation": [] if pairs else files[count:]}
-        path = scratch / "pairs.h5"
+        splits = dict(zip(("train", "validation"), self._split(pairs), strict=True))
+        path = scratch / PAIRS
         if not path.exists():
             self._store(splits, path, training.progress)
         train, validation = (
@@ -78,52 +63,33 @@ class RealSetup:
         surface = self.surface * self.mask
         return CompensationData(train, validation, surface, self.mask, self.input_size, training)
 
-    def _store(
-        self, splits: dict[str, list[tuple[Path, Path]]], path: Path, progress: Progress
-    ) -> None:
-        files = [pair for some in splits.values() for pair in some]
-        inputs = captures.read_inputs([shown for shown, _ in files], self._stretch_to)
+    def _split(self, pairs: int | None) -> tuple[list[Pair], list[Pair]]:
+        files = self._folder.pairs()
+        if pairs is None:
+            validation = self._folder.pairs("validation")
+            return (files, validation) if validation else hold_out_validation(files, None)
+        if pairs > len(files):
+            raise ProcamError(
+                f"{self._folder.captures}: has only {len(files)} pairs, not {pairs}; ask for fewer"
+            )
+        return files[:pairs], []
+
+    def _store(self, splits: dict[str, list[Pair]], path: Path, progress: Progress) -> None:
+        files, done = [*chain(*splits.values())], count(1)
+        inputs = read_inputs([shown for shown, _ in files], self._stretch_to)
         # After a reference, whose size they must have.
-        paths = [self._folder.references["white"], *(seen for _, seen in files)]
-        frames = zip(
-            inputs, islice(captures.read_captures(paths, self.input_size), 1, None), strict=True
-        )
-        size = [1, 3, 8 * THUMBNAIL_PX, 8 * THUMBNAIL_PX]
-        grid = functional.affine_grid(bounding_affine(self.mask.cpu()), size, align_corners=False)
-        thumbnails = []
+        reader = CaptureReader.of([*self.files, *(seen for _, seen in files)], self.input_size)
         with storage.creating(path, "pairs") as file:
             for split, some in splits.items():
-                stacks = [
-                    file.create_dataset(f"{split}/{field}", (len(some), *shape, 3), np.uint8)
-                    for field, shape in (("input", self.input_size), ("capture", self.mask.shape))
-                ]
-                for index, (shown, seen) in enumerate(islice(frames, len(some))):
-                    stacks[0][index], stacks[1][index] = shown, seen
-                    lit = functional.grid_sample(to_tensor(seen[None]), grid, align_corners=False)
-                    thumbnails.append([_thumbnail(to_tensor(shown[None])), _thumbnail(lit)])
-                    progress("reading pairs", len(thumbnails), len(files))
-            _check_order(files, *map(torch.stack, zip(*thumbnails, strict=True)))
-
-
-def _thumbnail(image: Tensor) -> Tensor:
-    return functional.adaptive_avg_pool2d(image, THUMBNAIL_PX).flatten()
-
-
-def _check_order(files: list[tuple[Path, Path]], shown: Tensor, seen: Tensor) -> None:
-    """Notice captures of an input near their own, as from a late projector or a lost frame."""
-    # Less their means, the captures no longer show the surface or the room.
-    shown, seen = (functional.normalize(side - side.mean(dim=0)) for side in (shown, seen))
-    shifts = (0, -1, 1, -2, 2)
-    best, choice = torch.stack([(seen * shown.roll(-by, 0)).sum(1) for by in shifts]).max(dim=0)
-    suspects = (best > (seen * shown).sum(1).clamp(min=0.2) + SHIFT_MARGIN).nonzero()[:, 0].tolist()
-    if not suspects:
-        return
-    first = suspects[0]
-    other = files[(first + shifts[choice[first]]) % len(files)][0]
-    message = (
-        f"{files[first][1]}: looks like a capture of {other.name}, and {len(suspects)} of "
-        f"{len(files)} captures show another input than their own; rename them or capture again"
-    )
-    if len(suspects) > max(2, len(files) / 10):
-        raise ProcamError(message)
-    warnings.warn(message, stacklevel=2)
+                group = file.create_group(split)
+                stack = group.create_dataset("input", (len(some), *self.input_size, 3), np.uint8)
+                for index, frame in enumerate(islice(inputs, len(some))):
+                    stack[index] = frame
+                store_captures(
+                    group,
+                    reader,
+                    [seen for _, seen in some],
+                    lambda: progress("reading pairs", next(done), len(files)),
+                )
+            shown, seen = (chain(*(file[s][f] for s in splits)) for f in ("input", "capture"))
+            check_order(files, shown, seen, self.mask)
