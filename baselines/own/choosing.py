@@ -58,7 +58,9 @@ def resolve_method(text: str) -> Method:
     text = text.strip()
     if text in METHODS:
         return METHODS[text]
-    renamed = None if _exists(text.rpartition(":")[0] or text) else _RENAMED.fullmatch(text)
+    # A folder may have a name such as lr=0.1.
+    is_path = _exists(text) or _exists(text.partition(".py:")[0] + ".py")
+    renamed = None if is_path else _RENAMED.fullmatch(text)
     name, target = map(str.strip, renamed.groups()) if renamed else ("", text)
     method = _own(target)
     return _named(method, name or method.name, target)

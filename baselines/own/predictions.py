@@ -31,6 +31,11 @@ def frame_stem(index: int) -> str:
     return f"{index:04}"
 
 
+def setup_folder(setup: str) -> Path:
+    """A leading dot would hide the folder, or leave its parent."""
+    return Path(f"%2E{setup[1:]}" if setup.startswith(".") else setup)
+
+
 @dataclass(frozen=True)
 class Predictions:
     folder: Path
@@ -64,11 +69,11 @@ class Predictions:
         The folder must hold exactly one for each of the setup's ``count`` test images.
         """
         stems = [frame_stem(index) for index in range(count)]
-        return Replay(_exactly(self.folder / setup / protocol, stems)[first:], input_size)
+        return Replay(_exactly(self.folder / setup_folder(setup) / protocol, stems)[first:], input_size)
 
     def separator(self, setup: str) -> "ReplayedLayers":
         """One that answers with this setup's layers."""
-        files = _exactly(self.folder / setup, list(LAYERS))
+        files = _exactly(self.folder / setup_folder(setup), list(LAYERS))
         return ReplayedLayers(read_tiles(self.folder / PATTERNS), files)
 
 

@@ -1,12 +1,14 @@
 """Images beside those that were wanted, and their scores."""
 
+import math
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 
 from procam.colour import linear_to_srgb
 from procam.errors import ProcamError
-from procam.metrics import Convention, Encoding, Images, Scores, _as_batch, score
+from procam.metrics import Convention, Encoding, Images, Scores, as_batch, score
 
 EXAMPLES = 3
 """How many images a comparison keeps for its picture."""
@@ -33,7 +35,7 @@ class Comparison(Scores):
         wanted: Tensor,
         encoding: Encoding = "srgb",
     ) -> "Comparison":
-        few = [images[:EXAMPLES].detach().float().clamp(0, 1).cpu() for images in (found, wanted)]
+        few = [_in_unit_range(images[:EXAMPLES].detach().cpu()) for images in (found, wanted)]
         shown = map(linear_to_srgb, few) if encoding == "linear" else few
         return cls(scores.psnr, scores.rmse, scores.ssim, scores.delta_e, label, convention, *shown)
 
@@ -49,6 +51,11 @@ def compare(
 ) -> Comparison:
     """Any two images or batches, in the forms that ``procam.metrics.score`` takes."""
     scores = score(found, wanted, convention, mask=mask, encoding=encoding)
-    if scores.rmse != scores.rmse:
+    if math.isnan(scores.rmse):
         raise ProcamError(f"{label}: the images hold NaN, and cannot be scored")
-    return Comparison.of(scores, label, convention, _as_batch(found), _as_batch(wanted), encoding)
+    return Comparison.of(scores, label, convention, as_batch(found), as_batch(wanted), encoding)
+
+
+def _in_unit_range(images: Tensor) -> Tensor:
+    top = 1 if images.is_floating_point() else torch.iinfo(images.dtype).max
+    return (images.float() / top).clamp(0, 1)
