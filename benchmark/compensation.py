@@ -233,6 +233,9 @@ class CompensationTask:
             progress(label, int(batch[-1]) + 1, self.test_count)
 
     def _pairs(self, split: Split, share: Fraction) -> "StoredPairs":
+        if not self._recording.has_captures:  # An operator alone serves methods that need no pairs.
+            none = replace(self._test_inputs, shape=(0, *self._test_inputs.shape[1:]))
+            return StoredPairs(none, none, self._masked, self._device)
         inputs, captures = (
             replace(frames, shape=(int(share * len(frames)), *frames.shape[1:]))
             for frames in (self._recording.inputs(split), self._recording.captures(split))

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from procam.benchmark.outline import Splits
-from procam.datasets.manifest import Manifest
+from procam.datasets.manifest import FileState, Manifest
 from procam.datasets.options import GenerateOptions
 
 _SCORED_ALIKE = ("layers",)
@@ -26,7 +26,11 @@ def data_id(manifest: Manifest, splits: Splits) -> str:
         for key, value in manifest.options.items()
         if key not in _SCORED_ALIKE and value != defaults.get(key)
     }
-    files = {name: file.recipe or file.sha256 for name, file in manifest.setups.items()}
-    inputs = manifest.inputs.recipe or manifest.inputs.sha256
+    files = {name: _made_from(file) for name, file in manifest.setups.items()}
+    inputs = _made_from(manifest.inputs)
     text = json.dumps([options, inputs, files, splits.train, splits.validation], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _made_from(file: FileState) -> str:
+    return f"{file.recipe or file.sha256}{file.companions or ''}"

@@ -1,14 +1,10 @@
-"""Which runs may use one output folder at once, and how they take turns in it.
-
-The system drops the lock of a process that is killed, so none is ever stale.
-"""
+"""Which runs may use one output folder at once, and how they take turns in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from procam.datasets import locks
 from procam.errors import ProcamError
 from procam.files import PARTIAL
 from procam.workers import Shard
@@ -16,59 +12,40 @@ from procam.workers import Shard
 WHOLE = Shard()
 _STEM = ".lock"
 _TURN = f"{_STEM}-turn{PARTIAL}"
-_POLL_S = 0.01
 
 
 def is_lock(name: str) -> bool:
     return name.startswith(_STEM) and name.endswith(PARTIAL)
 
 
-@contextmanager
-def turn(folder: Path) -> Iterator[None]:
+def turn(folder: Path) -> AbstractContextManager[bool]:
     """A short time in which no other process of the folder's runs has one. They do not nest."""
-    with FileLock(folder / _TURN).acquire(poll_interval=_POLL_S):
-        yield
+    return locks.locked(folder / _TURN)
 
 
 @contextmanager
 def locked(folder: Path, shard: Shard = WHOLE) -> Iterator[None]:
     """Hold the folder against all runs but the other shards of one job array."""
-    own = folder / _name(shard)
-    with turn(folder):
-        for other in _running(folder):
-            if other == own or not other.name.endswith(f"-of-{shard.count}{PARTIAL}"):
-                raise ProcamError(f"{folder}: another run is using it; wait for that to end")
-        lock = FileLock(own)
-        lock.acquire()
-    try:
-        yield
-    finally:
+    array = f"-of-{shard.count}{PARTIAL}"
+    share = f"-{shard.number or shard.count}{array}" if shard.count > 1 else PARTIAL
+    own = folder / f"{_STEM}{share}"
+    with ExitStack() as held:
         with turn(folder):
-            lock.release()
-            if not _running(folder):
-                for path in folder.glob(f"{_STEM}*{PARTIAL}"):
-                    with suppress(OSError):
-                        path.unlink()
+            if any(other == own or not other.name.endswith(array) for other in _running(folder)):
+                raise ProcamError(f"{folder}: another run is using it; wait for that to end")
+            held.enter_context(locks.locked(own))
+        yield
 
 
 def is_alone(folder: Path) -> bool:
     """Whether the caller, which has the turn, is the folder's only run."""
-    return len(_running(folder)) == 1
-
-
-def _name(shard: Shard) -> str:
-    share = f"-{shard.number or shard.count}-of-{shard.count}" * (shard.count > 1)
-    return f"{_STEM}{share}{PARTIAL}"
+    return len(_running(folder)) <= 1
 
 
 def _running(folder: Path) -> list[Path]:
-    locks = (path for path in folder.glob(f"{_STEM}*{PARTIAL}") if path.name != _TURN)
-    return [*filter(_is_held, locks)]
+    return [p for p in folder.glob(f"{_STEM}*{PARTIAL}") if p.name != _TURN and _is_held(p)]
 
 
 def _is_held(path: Path) -> bool:
-    try:
-        with FileLock(path).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+    with locks.locked(path, wait=False) as was_free:
+        return not was_free

@@ -19,7 +19,6 @@ from procam.benchmark.separation import REFERENCES, TRUTH, Reference
 from procam.benchmark.sources import Part
 from procam.benchmark.twins import Twin, find_twins
 from procam.compute import has_bfloat16, torch_device
-from procam.datasets.reader import Dataset
 from procam.errors import ProcamError
 from procam.metrics import Convention
 from procam.progress import Progress
@@ -107,16 +106,6 @@ class Plan:
         scored = dict.fromkeys(setup for setup, _ in cells)
         return [*(splits.train + splits.validation) * learns, *scored]
 
-    def require_captures(self, dataset: Dataset, setups: Sequence[str]) -> None:
-        compensates = any(isinstance(job.method, CompensationMethod) for job in self.jobs)
-        if not compensates or self.part.options.task != "compensation":
-            return
-        if setups and not dataset[setups[0]].has_captures:
-            raise ProcamError(
-                f"{dataset.folder}: holds only operators, and compensators are scored on stored "
-                "captures; generate the dataset with its frames"
-            )
-
     def training(self, job: Job, seed: int, progress: Progress, checkpoints: Path) -> Training:
         training = Training(job.steps, seed, self.device, progress, self.shared, checkpoints)
         return with_seals(training)
@@ -144,6 +133,12 @@ def make_plans(parts: Sequence[Part], request: Request) -> list[Plan]:
             for method in methods
             if setups
         ]
+        if part.options.operators_only and any(job.method.task == "compensation" for job in jobs):
+            raise ProcamError(
+                f"{part.stored.folder if part.stored else part.outline.label}: has only operators, "
+                "and compensators are scored on stored captures; "
+                "generate it without --operators-only, or name a separator with --method"
+            )
         if "nayar" in references and any(job.method.task == "separation" for job in jobs):
             jobs.append(Job(TRUTH))
         plans.append(

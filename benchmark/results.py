@@ -19,6 +19,8 @@ RESULTS = "results.csv"
 MAX_FILE_MIB = 256
 TRUE_LAYERS, NAYAR_LAYERS, RIGS = "true layers", "Nayar estimates", "rigs"
 """What ``trained_on`` may list."""
+SEEN_BEFORE = "was pre-trained on a scored setup, with its true geometry and all its pairs"
+"""What ``notes`` says of a row that is never ranked."""
 ReferenceCell = Literal["", "truth", "nayar"]
 Origin = Literal["synthetic", "real", "twin"]
 Key = tuple[str, str, str, str, str, int]
@@ -90,7 +92,7 @@ def write_results(rows: Iterable[Row], path: Path) -> None:
     with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(_COLUMNS)
-        writer.writerows(map(_inert, attrgetter(*_COLUMNS)(row)) for row in rows)
+        writer.writerows(map(inert, attrgetter(*_COLUMNS)(row)) for row in rows)
 
 
 def read_results(path: str | PathLike[str]) -> list[Row]:
@@ -135,7 +137,7 @@ def _row(cells: dict[str, str]) -> Row:
     return replace(row, reference=row.reference or "truth") if row.task == "separation" else row
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

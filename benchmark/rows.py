@@ -13,13 +13,12 @@ from procam.baselines.compensation.oracle import Oracle
 from procam.benchmark import compensation, separation
 from procam.benchmark.identity import data_hash
 from procam.benchmark.plan import Job, Plan, device_label
-from procam.benchmark.results import ReferenceCell, Row
+from procam.benchmark.results import SEEN_BEFORE, ReferenceCell, Row
 from procam.datasets.reader import Dataset
 from procam.errors import ProcamError
 from procam.metrics import SSIM_WINDOW_PX, Scores
 from procam.workers.task import is_out_of_memory
 
-SEEN_BEFORE = "was pre-trained on a scored setup, with its true geometry and all its pairs"
 MAX_CAUSE_LENGTH = 2000
 
 

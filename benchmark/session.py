@@ -69,9 +69,8 @@ def run_session(
             used = plan.setups_used(cell for piece in pieces for cell in piece)
             # The first part's folder holds the others', so it is begun even if it has no work.
             dataset = plan.part.stored or plan.part.generate(
-                out / DATASET, plan.device, progress, used, request.generation_workers
+                out / DATASET, request.device, progress, used, request.generation_workers
             )
-            plan.require_captures(dataset, used)
             datasets.append((dataset, used))
         with turn(out):
             first_seed, rows = _begin(workspace, plans, datasets, announce)

@@ -69,7 +69,7 @@ class Part:
     def generate(
         self,
         folder: Path,
-        device: torch.device,
+        device: str | torch.device | None,
         progress: Progress = silent,
         only: Collection[str] | None = None,
         workers: Workers | None = None,
@@ -82,6 +82,7 @@ class Part:
             progress,
             device,
             only=only,
+            workers=workers,
             patterns=stored_patterns if self.options.task == "separation" else None,
             suite_json=self.outline.text() if self.outline.label else None,
         )
