@@ -138,3 +138,11 @@ def test_the_rigs_are_small_and_the_script_remakes_them(tmp_path):
 
     assert score(made, shipped).psnr > 45
     assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 3e6
+
+
+def test_the_built_in_cases_do_not_move():
+    """Users have stored scores on these rigs, images and noise."""
+    case, method = Case.open("glossy"), Uncompensated()
+    method.fit(case.data())
+
+    assert case.closed_loop(method).psnr == pytest.approx(12.932, abs=0.02)
