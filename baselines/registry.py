@@ -14,7 +14,7 @@ from procam.baselines.compensation.protocol import Compensator
 from procam.baselines.compensation.tps import Tps
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.entry import CompensationMethod, Method
-from procam.baselines.separation import entries_classical, entries_learned
+from procam.baselines.separation import entries_classical, entries_learned, entries_through_rig
 from procam.baselines.training import seeded_weights
 from procam.errors import ProcamError
 
@@ -131,6 +131,7 @@ _ENTRIES: tuple[Method, ...] = (
     *entries_twin.ENTRIES,
     *entries_classical.ENTRIES,
     *entries_learned.ENTRIES,
+    *entries_through_rig.ENTRIES,
 )
 METHODS = {method.name: method for method in _ENTRIES}
 

@@ -7,13 +7,16 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+import numpy as np
 import torch
 import typer
+from scipy.spatial.transform import Rotation
 
 from procam import Rig, Setup
 from procam.simulator.patterns import checkers
 from procam.simulator.sampler.close_ups import DISTANCE_M, WIDTH_M, Theme, draw_close_up
 from procam.simulator.sampler.dice import Dice
+from procam.simulator.sampler.sample import tidy
 from procam.simulator.setup.model import format_toml
 from procam.simulator.tracing.settings import TraceSettings
 
@@ -25,6 +28,12 @@ GROUPS = ("subsurface", "diffuse", "mirror-like")
 MIRROR_LIKE_CONTRAST = 0.25
 """Of interreflection under checkers: about 0.1 between matte surfaces, and 0.5 off a mirror."""
 MEASURED_AT_PX = 200
+SIDE_ANGLE_DEG = (6, 14)
+"""Between the devices' axes: a baseline of 5 to 12 cm."""
+SIDE_ROLL_DEG = 5
+SIDE_ZOOM = (1.05, 1.2)
+SIDE_PANEL_SHARE = 0.8
+"""The projector's side over the camera's. With the zoom, a projector pixel spans 1.3 to 1.5."""
 REDUCED = {
     "width": 16,
     "depth": 2,
@@ -45,6 +54,7 @@ class Design(NamedTuple):
     header: Tables
     settings: Tables
     quality: float = 1.0
+    side_by_side: bool = False
 
 
 DESIGNS = {
@@ -72,6 +82,16 @@ DESIGNS = {
         {"train": 24, "validation": 3, "test": 12},
         {},
         {},
+    ),
+    "separation-side-small": Design(
+        "The scenes of separation-small, with the camera beside the projector.",
+        "still-life",
+        200,
+        {"train": 24, "validation": 3, "test": 12},
+        {"steps": 4000},
+        {},
+        quality=0.5,
+        side_by_side=True,
     ),
 }
 
@@ -105,6 +125,34 @@ def devices(side_px: int) -> Tables:
     return {"rig": "coaxial", "projector": projector, "camera": camera}
 
 
+def devices_side_by_side(side_px: int) -> Tables:
+    """The same devices, but each scene places the camera, and its pixels are the finer."""
+    tables = devices(side_px)
+    panel_px = round(SIDE_PANEL_SHARE * side_px)
+    return {
+        "projector": tables["projector"] | {"width_px": panel_px, "height_px": panel_px},
+        "camera": {"width_px": side_px, "height_px": side_px} | tables["camera"],
+    }
+
+
+def camera_beside(projector: Tables, dice: Dice) -> Tables:
+    """To the left or right, with its own zoom and roll: no two scenes map their pixels alike."""
+    target_m = np.array(projector["look_at_m"])
+    back_m = projector["position_m"] - target_m
+    turn = Rotation.from_euler("y", dice.sign() * dice.between(*SIDE_ANGLE_DEG), degrees=True)
+    back_m = turn.apply(back_m)
+    roll_deg = dice.between(-SIDE_ROLL_DEG, SIDE_ROLL_DEG)
+    roll = Rotation.from_rotvec(roll_deg * back_m / np.linalg.norm(back_m), degrees=True)
+    return tidy(
+        {
+            "throw_ratio": dice.between(*SIDE_ZOOM) * DISTANCE_M / WIDTH_M,
+            "position_m": target_m + back_m,
+            "look_at_m": target_m,
+            "up": roll.apply([0.0, 1.0, 0.0]),
+        }
+    )
+
+
 @torch.no_grad()
 def group_of(scene: Tables) -> str:
     """Which kind of light makes most of the scene's global layer, from a quick trace."""
@@ -131,6 +179,9 @@ def draw(name: str, design: Design, measured: dict[str, str]) -> Tables:
             setups[scene] = draw_close_up(theme, Dice("separation", VERSION, scene))
     for scene in splits["test"]:
         measured[scene] = measured.get(scene) or group_of(setups[scene])
+    if design.side_by_side:
+        for scene, setup in setups.items():
+            setup["camera"] = camera_beside(setup["projector"], Dice("beside", VERSION, scene))
     groups = {group: [s for s in splits["test"] if measured[s] == group] for group in GROUPS}
     tables = {
         "suite": {"format_version": 2, "name": name, "version": VERSION} | design.header,
@@ -138,7 +189,7 @@ def draw(name: str, design: Design, measured: dict[str, str]) -> Tables:
         "settings": [{"methods": TRAINED} | design.settings] if design.settings else [],
         "splits": splits,
         "groups": {group: scenes for group, scenes in groups.items() if scenes},
-        "shared": devices(design.side_px),
+        "shared": (devices_side_by_side if design.side_by_side else devices)(design.side_px),
         "setups": setups,
     }
     return {key: table for key, table in tables.items() if table}

@@ -51,17 +51,35 @@ class Patches(NamedTuple):
     origins_px: list[tuple[int, int]]
 
 
-def draw_patches(examples: Sequence[Example], side_px: int, grid_px: int) -> Patches:
-    """One from each example, with its origin on the grid. It uses torch's default generator."""
-    images, targets, origins_px = [], [], []
-    for example, draws in zip(examples, torch.rand(len(examples), 2).tolist(), strict=True):
+def require_patch(name: str, shape: Sequence[int], side_px: int) -> None:
+    if min(shape) < side_px:
+        raise ProcamError(
+            f"{name}: its {shape[1]}×{shape[0]} pixels hold no patch of {side_px}; "
+            "use larger frames, or lower patch_px"
+        )
+
+
+def draw_origins(
+    shapes: Sequence[Sequence[int]], side_px: int, grid_px: int = 1
+) -> list[tuple[int, int]]:
+    """A patch's (x, y) in each frame, on the grid. It uses torch's default generator."""
+    origins_px = []
+    for shape, draws in zip(shapes, torch.rand(len(shapes), 2).tolist(), strict=True):
         y, x = (
             grid_px * int(draw * ((size - side_px) // grid_px + 1))
-            for draw, size in zip(draws, example.images.shape[-2:], strict=True)
+            for draw, size in zip(draws, shape, strict=True)
         )
+        origins_px.append((x, y))
+    return origins_px
+
+
+def draw_patches(examples: Sequence[Example], side_px: int, grid_px: int) -> Patches:
+    """One from each example."""
+    origins_px = draw_origins([one.images.shape[-2:] for one in examples], side_px, grid_px)
+    images, targets = [], []
+    for example, (x, y) in zip(examples, origins_px, strict=True):
         images.append(example.images[..., y : y + side_px, x : x + side_px])
         targets.append(example.targets[..., y : y + side_px, x : x + side_px])
-        origins_px.append((x, y))
     batch = torch.stack(images).float()
     levels = batch.new_tensor([example.level for example in examples]).view(-1, 1, 1, 1, 1)
     return Patches(batch, torch.stack(targets).float(), levels, origins_px)

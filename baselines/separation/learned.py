@@ -8,7 +8,6 @@ the projector shows at each pixel.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import torch
@@ -18,14 +17,19 @@ from torch.nn import functional
 
 from procam.baselines.entry import Settings
 from procam.baselines.separation import basis
-from procam.baselines.separation.examples import Example, as_captured, draw_patches, recoloured
-from procam.baselines.separation.protocol import Calibration, Scene, Separated, SeparationScenes
+from procam.baselines.separation.examples import (
+    Example,
+    as_captured,
+    draw_patches,
+    recoloured,
+    require_patch,
+)
+from procam.baselines.separation.protocol import Scene, SeparationScenes
 from procam.baselines.separation.tiles import LearnedTiles, Start, Tiles, repeated
-from procam.baselines.separation.trained import FILE_NAME, TrainedSeparator
+from procam.baselines.separation.trainable import Trainable
 from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import Schedule, Training, seeded_weights, train
 from procam.compute import mixed_precision
-from procam.errors import ProcamError
 from procam.seeds import derive_seed
 
 PATCHES_PER_SCENE = 150
@@ -107,8 +111,7 @@ class _Joint(nn.Module):
         for example in examples:
             light = self.tiles.light(example.images[None].float())[0]
             light = as_captured(light, self.settings.noise_std, noise)
-            patterns = repeated(tiles, (light.shape[2], light.shape[3]))
-            layers = self.network.in_blocks(light, patterns, example.level)
+            layers = self.network.in_blocks(light, tiles, example.level)
             total += float(self._loss(layers, example.targets.float()))
         return total / len(examples)
 
@@ -117,42 +120,14 @@ class _Joint(nn.Module):
         return 2 * functional.mse_loss(layers, targets) + self.tiles.range_penalty()
 
 
-class _Trainable:
-    """What is left to a subclass is ``fit``."""
+class _OnBasis(Trainable):
+    """Trains the paper's network, on tiles that are sums of functions."""
+
+    settings: LearnedSettings
 
     def __init__(self, name: str, settings: LearnedSettings | None) -> None:
-        self.name, self.settings = name, settings or LearnedSettings()
-        self._trained: TrainedSeparator | None = None
-        self.network: SeparationNet | None = None
-        """Where the harness finds the parameters to count."""
-        self.fit_s = 0.0
-        """The time of its training loops, with that of the runs which they resumed."""
-
-    @property
-    def trained(self) -> TrainedSeparator:
-        if self._trained is None:
-            raise ProcamError(f"{self.name}: has not been trained; call fit or load first")
-        return self._trained
-
-    @property
-    def notes(self) -> str:
-        return self._trained.notes if self._trained else ""
-
-    def calibrate(self, calibration: Calibration) -> None:
-        self.trained.calibrate(calibration)
-
-    def patterns(self) -> Tensor:
-        return self.trained.patterns()
-
-    def separate(self, captures: Tensor) -> Separated:
-        return self.trained.separate(captures)
-
-    def save(self, folder: Path) -> None:
-        self.trained.save(folder / FILE_NAME)
-
-    def load(self, folder: Path) -> None:
-        self._trained = TrainedSeparator.load(folder)
-        self.network = self._trained.network
+        super().__init__(name)
+        self.settings = settings or LearnedSettings()
 
     def _train(
         self,
@@ -162,8 +137,7 @@ class _Trainable:
         training: Training,
     ) -> tuple[_Joint, float]:
         """The model, and its loss on the validation scenes, or else on the training scenes."""
-        if not scenes.train:
-            raise ProcamError(f"{self.name}: has no training scenes; give it at least one")
+        self._require_scenes(scenes)
         learning, validating = (
             [self._example(scene, images) for scene in split]
             for split in (scenes.train, scenes.validation)
@@ -184,23 +158,15 @@ class _Trainable:
     def _example(self, scene: Scene, images: Callable[[Scene], Tensor]) -> Example:
         scene.calibration.require_aligned()
         found = images(scene)
-        if min(found.shape[-2:]) < self.settings.patch_px:
-            raise ProcamError(
-                f"{scene.name}: its {found.shape[-1]}×{found.shape[-2]} pixels hold no patch of "
-                f"{self.settings.patch_px}; use larger frames, or lower patch_px"
-            )
+        require_patch(scene.name, found.shape[-2:], self.settings.patch_px)
         return Example.of(scene, found)
 
-    @torch.no_grad()
-    def _keep(self, joint: _Joint, notes: str, training: Training) -> None:
-        budget = {"steps": training.steps or SCHEDULE.steps, "seed": training.seed}
-        settings = self.settings.model_dump(mode="json") | budget
-        tiles = joint.tiles().clamp(0, 1).cpu()
-        self._trained = TrainedSeparator(self.name, tiles, joint.network, notes, settings)
-        self.network = joint.network
+    def _finish(self, joint: _Joint, notes: str, training: Training) -> None:
+        steps = training.steps or SCHEDULE.steps
+        self._keep(joint.tiles(), joint.network, notes, steps, training.seed)
 
 
-class Learned(_Trainable):
+class Learned(_OnBasis):
     """``count`` tiles, each a sum of 16 DCT functions."""
 
     def __init__(self, count: int, settings: LearnedSettings | None = None) -> None:
@@ -217,10 +183,10 @@ class Learned(_Trainable):
             training,
         )
         overshoot = joint.tiles.overshoot().max().item()
-        self._keep(joint, f"its tiles overshot 0..1 by {overshoot:.4f} at most", training)
+        self._finish(joint, f"its tiles overshot 0..1 by {overshoot:.4f} at most", training)
 
 
-class Duan(_Trainable):
+class Duan(_OnBasis):
     """One fixed tile of four levels. A short training with each cell size chooses among them."""
 
     def __init__(self, settings: LearnedSettings | None = None) -> None:
@@ -237,7 +203,7 @@ class Duan(_Trainable):
             listed = ", ".join(f"{cell} px {loss:.4f}" for cell, loss in losses.items())
             reason = f", by the loss after {steps} steps ({listed})"
         joint, _ = self._with_cell(best_px, scenes, training)
-        self._keep(joint, f"cells of {best_px} px{reason}", training)
+        self._finish(joint, f"cells of {best_px} px{reason}", training)
 
     def _with_cell(
         self, cell_px: int, scenes: SeparationScenes, training: Training

@@ -74,10 +74,10 @@ class LearnedTiles(Tiles):
 
 
 def repeated(tiles: Tensor, shape: tuple[int, int], origin_px: tuple[int, int] = (0, 0)) -> Tensor:
-    """``(N, *shape)`` of the panel that the tiles fill, from the pixel (x, y) = ``origin_px``."""
-    rows = (torch.arange(shape[0], device=tiles.device) + origin_px[1]) % tiles.shape[1]
-    columns = (torch.arange(shape[1], device=tiles.device) + origin_px[0]) % tiles.shape[2]
-    return tiles.index_select(1, rows).index_select(2, columns)
+    """``(..., *shape)`` of the panel that the tiles fill, from the pixel (x, y) = ``origin_px``."""
+    rows = (torch.arange(shape[0], device=tiles.device) + origin_px[1]) % tiles.shape[-2]
+    columns = (torch.arange(shape[1], device=tiles.device) + origin_px[0]) % tiles.shape[-1]
+    return tiles.index_select(-2, rows).index_select(-1, columns)
 
 
 def _onto_matched_borders(functions: Tensor) -> Tensor:

@@ -1,9 +1,10 @@
 """A trained separator: its tiles, its network, and the one file that holds them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,16 +13,19 @@ from torch.nn import functional
 from procam.baselines import checkpoints
 from procam.baselines.separation.basis import TILE_PX
 from procam.baselines.separation.protocol import Calibration, Separated
-from procam.baselines.separation.tiles import repeated
+from procam.baselines.separation.share_net import ShareDesign, ShareNet
 from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import seeded_weights
 from procam.descriptions import Description, validate
 from procam.errors import ProcamError
 
-KIND = "separator"
+KIND, SHARE_KIND = "separator", "share separator"
+"""Of a file with the paper's network, and of one with a ``ShareNet``."""
 FILE_NAME = "separator.pth"
 MAX_PATTERNS = 3
 _DARKEST_LEVEL = 1e-3
+
+Network = SeparationNet | ShareNet
 
 
 def light_level(light: Tensor, mean_pattern: float) -> float:
@@ -39,8 +43,8 @@ class TrainedSeparator:
     name: str
     """The method's, such as ``learned-2``."""
     tiles: Tensor
-    """``(N, h, w)`` of linear light in 0..1."""
-    network: SeparationNet
+    """Linear light in 0..1: gray ``(N, h, w)``, or for a ``ShareNet`` ``(N, 3, h, w)``."""
+    network: Network
     notes: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     """How it was trained. It is kept for the record only."""
@@ -48,17 +52,25 @@ class TrainedSeparator:
     def fit(self, scenes: object) -> None:
         """It has learned already."""
 
+    @property
+    def knows_phase(self) -> bool:
+        """Whether it needs light that has one pixel per projector pixel."""
+        return not isinstance(self.network, ShareNet) or self.network.design.knows_phase
+
     def calibrate(self, calibration: Calibration) -> None:
-        calibration.require_aligned()
+        if self.knows_phase:
+            calibration.require_aligned()
 
     def patterns(self) -> Tensor:
-        return self.tiles[:, None].repeat(1, 3, 1, 1)
+        return (
+            self.tiles.clone() if self.tiles.ndim == 4 else self.tiles[:, None].repeat(1, 3, 1, 1)
+        )
 
     def separate(self, captures: Tensor, origin_px: tuple[int, int] = (0, 0)) -> Separated:
-        """Split light ``(N, 3, H, W)`` that has one pixel per projector pixel.
+        """Split light ``(N, 3, H, W)``.
 
         Args:
-            origin_px: The projector pixel (x, y) at the frames' top left.
+            origin_px: The projector pixel (x, y) at the frames' top left, if it knows the phase.
         """
         if captures.ndim != 4 or captures.shape[:2] != (len(self.tiles), 3):
             raise ProcamError(
@@ -66,17 +78,21 @@ class TrainedSeparator:
                 f"got {tuple(captures.shape)}"
             )
         light, tiles = captures.float(), self.tiles.to(captures.device)
-        patterns = repeated(tiles, (light.shape[2], light.shape[3]), origin_px)
         level = light_level(light, float(tiles.mean()))
-        layers = self.network.to(light.device).eval().in_blocks(light, patterns, level)
+        network = self.network.to(light.device).eval()
+        layers = network.in_blocks(light, tiles, level, origin_px=origin_px)
         return Separated(*layers.clamp_(min=0).split(1))
 
     def save(self, path: Path) -> None:
-        about = _About(
-            method=self.name, design=self.network.design, notes=self.notes, settings=self.settings
-        )
+        about = {
+            "method": self.name,
+            "design": self.network.design.model_dump(mode="json"),
+            "notes": self.notes,
+            "settings": self.settings,
+        }
+        kind = SHARE_KIND if isinstance(self.network, ShareNet) else KIND
         state = _stored(self.tiles, self.network).state_dict()
-        checkpoints.save(path, KIND, state, about.model_dump())
+        checkpoints.save(path, kind, state, about)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -84,31 +100,41 @@ class TrainedSeparator:
         path = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
         saved = checkpoints.Checkpoint.read(path)
         tiles = saved.tensors.get("tiles", torch.empty(0))
-        if saved.kind != KIND or not _are_tiles(tiles):
+        if not _are_tiles(tiles, saved.kind):
             raise ProcamError(
                 f"{path}: is not a trained separator; name the {FILE_NAME} that `procam learn` "
                 "wrote, or a models/METHOD folder from `procam bench`"
             )
-        about = validate(_About, saved.about, path)
+        build, design = _NETWORKS[saved.kind]
+        about = validate(_About[design], saved.about, path)  # type: ignore[valid-type]
         with seeded_weights(0):
-            network = SeparationNet(len(tiles), about.design).eval()
+            network = build(len(tiles), about.design).eval()
         saved.load_into(_stored(torch.empty(tiles.shape), network))
         return cls(about.method, tiles.float(), network, about.notes, about.settings)
 
 
-class _About(Description):
+_NETWORKS: dict[str, tuple[Callable[..., Network], type[Description]]] = {
+    KIND: (SeparationNet, Design),
+    SHARE_KIND: (ShareNet, ShareDesign),
+}
+_D = TypeVar("_D")
+
+
+class _About(Description, Generic[_D]):
     method: str
-    design: Design
+    design: _D
     notes: str
     settings: dict[str, Any]
 
 
-def _are_tiles(tiles: Tensor) -> bool:
-    sized = tiles.ndim == 3 and tiles.numel() > 0 and len(tiles) <= MAX_PATTERNS
+def _are_tiles(tiles: Tensor, kind: str) -> bool:
+    channels = {KIND: (), SHARE_KIND: (3,)}.get(kind)
+    shaped = tiles.ndim >= 3 and tiles.shape[1:-2] == channels
+    sized = shaped and tiles.numel() > 0 and len(tiles) <= MAX_PATTERNS
     return sized and tiles.is_floating_point() and bool(((tiles >= 0) & (tiles <= 1)).all())
 
 
-def _stored(tiles: Tensor, network: SeparationNet) -> nn.ModuleDict:
+def _stored(tiles: Tensor, network: nn.Module) -> nn.ModuleDict:
     both = nn.ModuleDict({"network": network})
     both.register_buffer("tiles", tiles)
     return both

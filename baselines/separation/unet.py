@@ -3,20 +3,18 @@
 The paper names the kinds of layer. Their order, the depth and the widths are ours.
 """
 
-from itertools import pairwise, product
+from itertools import pairwise
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from procam.baselines.separation.blocks import STRIDE_PX, LayerNet
+from procam.baselines.separation.tiles import repeated
 from procam.descriptions import Description
 
 MAX_DEPTH = 3
-STRIDE_PX = 2**MAX_DEPTH
-REACH_PX = 72
-"""No output depends on an input that is farther away."""
-BLOCK_PX = 512
 QUIET_GAIN = 0.1
 DEMODULATION_WINDOW_PX = 7
 """The shortest period among the DCT functions."""
@@ -80,7 +78,7 @@ def _demodulated(features: Tensor) -> Tensor:
     return DEMODULATION_GAIN * (light.unflatten(1, (count, 3)) * patterns[:, :, None]).mean(dim=1)
 
 
-class SeparationNet(nn.Module):
+class SeparationNet(LayerNet):
     """From the light of N gray patterns, and the patterns themselves, to the two layers."""
 
     def __init__(self, pattern_count: int, design: Design | None = None) -> None:
@@ -135,21 +133,6 @@ class SeparationNet(nn.Module):
         layers = [decoder(features, skips[1:]) for decoder in self.decoders]
         return torch.stack(layers, dim=1)[..., :height, :width].float()
 
-    @torch.no_grad()
-    def in_blocks(
-        self, light: Tensor, patterns: Tensor, level: float, block_px: int = BLOCK_PX
-    ) -> Tensor:
-        """``forward`` for one frame, with working memory that does not depend on its size.
-
-        The light is divided by ``level`` on its way in, and the layers multiplied by it.
-        """
-        height, width = light.shape[-2:]
-        layers = light.new_empty(2, 3, height, width)
-        for top, left in product(range(0, height, block_px), range(0, width, block_px)):
-            y, x = min(top, REACH_PX), min(left, REACH_PX)
-            rows = slice(top - y, top + block_px + REACH_PX)
-            columns = slice(left - x, left + block_px + REACH_PX)
-            found = self(light[None, ..., rows, columns] / level, patterns[None, :, rows, columns])
-            block = found[0, ..., y : y + block_px, x : x + block_px]
-            layers[..., top : top + block_px, left : left + block_px] = block * level
-        return layers
+    def on_tiles(self, light: Tensor, tiles: Tensor, origin_px: tuple[int, int]) -> Tensor:
+        patterns = repeated(tiles, (light.shape[-2], light.shape[-1]), origin_px)
+        return self(light, patterns.expand(len(light), -1, -1, -1))

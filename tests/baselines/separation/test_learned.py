@@ -8,11 +8,12 @@ from torch.nn import functional
 
 from procam import ProcamError
 from procam.baselines import checkpoints
+from procam.baselines.separation.blocks import REACH_PX
 from procam.baselines.separation.learned import Duan, Learned, LearnedSettings
 from procam.baselines.separation.protocol import Calibration, Scene, Separated, SeparationScenes
 from procam.baselines.separation.tiles import LearnedTiles, repeated
 from procam.baselines.separation.trained import TrainedSeparator
-from procam.baselines.separation.unet import REACH_PX, Design, SeparationNet
+from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import Training, seeded_weights
 
 SIDE_PX = 40
