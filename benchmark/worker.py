@@ -1,5 +1,6 @@
 """One batch, in whichever process has it. A failure costs its own rows and no others."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from procam.baselines.shared import Shared
 from procam.benchmark.batches import Batch, Cell
 from procam.benchmark.compensation import stored_rig
 from procam.benchmark.compensation_trial import CompensationTrial
+from procam.benchmark.costs import count_flops
 from procam.benchmark.results import Row
 from procam.benchmark.rows import Outcome, cause, environment, scored
 from procam.benchmark.separation_trial import SeparationTrial
@@ -42,10 +44,20 @@ class _Kept:
 
 @lru_cache(maxsize=1)
 def _kept(run: str) -> _Kept:
+    # Each measurement of memory begins with a collection. Frozen, the libraries' objects and the
+    # run's own add nothing to that. Counting loads most of torch's.
+    count_flops(torch.neg, torch.zeros(1))
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
     return _Kept()
 
 
-forget = _kept.cache_clear
+def forget() -> None:
+    """End a run that may have used this process."""
+    if _kept.cache_info().currsize:
+        _kept.cache_clear()
+        gc.unfreeze()
 
 
 def work(order: Order, device: torch.device, progress: Progress) -> bool:
