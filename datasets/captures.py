@@ -9,6 +9,7 @@ from typing import Self
 
 from procam.datasets import compennet
 from procam.datasets.options import SPLITS, Split
+from procam.datasets.photos import walk
 from procam.datasets.stacks import frames_in
 from procam.errors import ProcamError
 
@@ -159,27 +160,18 @@ class CaptureFolder:
 
 def find_setups(root: Path) -> list[Path]:
     """The folders at or below ``root`` that hold a setup's captures, in order of name."""
-    found, visited = [], set()
-    for top, below, _ in os.walk(root, onerror=_raise, followlinks=True):
-        folder = Path(top)
-        below[:] = sorted(name for name in below if name[0] != "." and name != "__MACOSX")
-        if folder.resolve() in visited:
-            below.clear()
-        elif _is_compennet(folder) or CAPTURES in map(_key, below):
+    found = []
+    for folder, below, _ in walk(root):
+        if _is_compennet(folder) or CAPTURES in map(_key, below):
             found.append(folder)
             below.clear()
-        visited.add(folder.resolve())
     return found
 
 
 def has_meaning(name: str) -> bool:
     """Whether a folder of this name would be taken for a part of a layout."""
     layout = compennet.REFERENCES, compennet.OUTLINE_FOLDER, compennet.CAMERA, compennet.INITIAL
-    return _key(name) in (*SPLITS, *layout, INPUTS, CAPTURES, "__macosx")
-
-
-def _raise(error: OSError) -> None:
-    raise error
+    return _key(name) in (*SPLITS, *layout, INPUTS, CAPTURES)
 
 
 def _is_compennet(folder: Path) -> bool:

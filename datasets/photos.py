@@ -1,5 +1,6 @@
 """A folder of photos as people keep them, and which of them are the same picture."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import (
+    BITSPERSAMPLE,
+    PHOTOMETRIC_INTERPRETATION,
+    PLANAR_CONFIGURATION,
+    TiffImageFile,
+)
 
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
@@ -19,6 +26,8 @@ SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|tiff?|bmp|gif|webp|p[gp]m|tga)", re.IG
 UNREAD_SUFFIXES = re.compile(r"\.(hei[cf]|avif|jxl|exr|dng|cr[23]|nef|arw)", re.IGNORECASE)
 _DEEP_TILE = re.compile(r";16[BLN]|65535\)")
 """Pillow opens deep colour as RGB. Only its decoder's arguments tell: a raw mode, or PPM's peak."""
+_NOT_THE_USERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+MAX_SIDE_PX = 2**16 - 1
 THUMBNAIL_PX = 16
 SAME_PICTURE = 0.97
 """The correlation of two thumbnails above which one photo is taken for a copy of the other."""
@@ -28,11 +37,8 @@ def find_photos(folder: Path) -> list[Path]:
     """The images in a folder and those below it, without hidden files."""
     if not folder.is_dir():
         raise ProcamError(f"{folder}: not a folder; give --images a folder of photos")
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-    )
+    files = sorted(top / name for top, _, names in walk(folder) for name in names)
+    files = [path for path in files if path.is_file()]
     photos = [path for path in files if SUFFIXES.fullmatch(path.suffix)]
     unread = [path for path in files if UNREAD_SUFFIXES.fullmatch(path.suffix)]
     advice = "convert them to JPEG, PNG or TIFF"
@@ -46,6 +52,22 @@ def find_photos(folder: Path) -> list[Path]:
     return photos
 
 
+def walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """``os.walk`` in order of name, without what is hidden. It follows each link once."""
+    visited = set()
+    for top, below, files in os.walk(root, onerror=_mention, followlinks=True):
+        if (place := Path(top).resolve()) in visited:
+            below.clear()
+            continue
+        visited.add(place)
+        below[:] = sorted(name for name in below if name[0] != "." and name not in _NOT_THE_USERS)
+        yield Path(top), below, [name for name in files if name[0] != "."]
+
+
+def _mention(error: OSError) -> None:
+    warnings.warn(f"{error.filename}: was skipped ({error.strerror})", stacklevel=2)
+
+
 def read_photo(path: Path, least_side_px: int) -> Image.Image:
     """Upright 8-bit sRGB, over black. A large JPEG may shrink, but not below ``least_side_px``."""
     with _opened(path) as image:
@@ -57,16 +79,19 @@ def read_photo(path: Path, least_side_px: int) -> Image.Image:
 def is_deep(path: Path) -> bool:
     """Whether it has 16 bits a sample. It is not decoded."""
     with _opened(path) as image:
-        return image.mode.startswith("I") or _DEEP_TILE.search(str(image.tile)) is not None
+        return image.mode[0] == "I" or _DEEP_TILE.search(str(image.tile)) is not None
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile]:
     try:
         with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=FORMATS) as image,
+            warnings.catch_warnings(action="ignore"),
+            # Given a name, Pillow would map a gray TIFF, and scramble it if it is also turned.
+            path.open("rb") as file,
+            Image.open(file, formats=FORMATS) as image,
         ):
+            _check_header(image, path)
             yield image
     except Image.DecompressionBombError:
         limit = 2 * int(Image.MAX_IMAGE_PIXELS or 0)
@@ -74,8 +99,31 @@ def _opened(path: Path) -> Iterator[ImageFile]:
     except ImageCms.PyCMSError:
         raise ProcamError(f"{path}: its colour profile is unusable; save it as sRGB") from None
     except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or "damaged, or not an image"
+        cause = getattr(error, "strerror", None) or "damaged, or not an 8-bit or 16-bit image"
         raise ProcamError(f"{path}: cannot be read ({cause}); replace or remove it") from None
+
+
+def _check_header(image: ImageFile, path: Path) -> None:
+    if max(image.size) > MAX_SIDE_PX:
+        raise ProcamError(f"{path}: has a side of over {MAX_SIDE_PX:,} pixels; scale it down")
+    if not isinstance(image, TiffImageFile) or image.mode == "F" or _tiff_bits(image) <= 8:
+        return
+    # Pillow opens these, and gives other colours than they hold.
+    tags, is_raw = image.tag_v2, image.info["compression"] == "raw"
+    faults = {
+        "has over 16 bits a sample; save it with 8 or 16": _tiff_bits(image) > 16,
+        "stores white as 0; save it with black as 0": tags.get(PHOTOMETRIC_INTERPRETATION) == 0,
+        "stores one channel after another; save it interleaved": (
+            is_raw and tags.get(PLANAR_CONFIGURATION) == 2 and len(image.getbands()) > 1
+        ),
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise ProcamError(f"{path}: {message}")
+
+
+def _tiff_bits(image: ImageFile) -> int:
+    return max(image.tag_v2.get(BITSPERSAMPLE, [1])) if isinstance(image, TiffImageFile) else 0
 
 
 def _as_srgb(image: Image.Image, path: Path) -> Image.Image:

@@ -87,6 +87,15 @@ def test_crops_keep_the_shapes_of_things(tmp_path):
         assert np.diff(across).mean() == pytest.approx(np.diff(down).mean(), rel=0.04)
 
 
+@pytest.mark.parametrize("size", [(1, 1), (3000, 2), (2, 3000)])
+def test_a_photo_of_any_shape_gives_frames_of_its_colour(tmp_path, size):
+    Image.new("RGB", size, (10, 200, 90)).save(tmp_path / "odd.png")
+
+    frames = dict(Content.plan({"test": 3}, 0, tmp_path).frames("test", 40, 24))
+
+    assert np.array_equal([*frames.values()], np.full((3, 24, 40, 3), (10, 200, 90)))
+
+
 def test_dead_leaves_have_the_spectrum_of_photographs():
     grays = [dead_leaves(np.random.default_rng(s), 256, 256).mean(axis=2) for s in range(6)]
 

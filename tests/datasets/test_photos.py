@@ -1,6 +1,10 @@
+import struct
+import zlib
+
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageCms
 
 from procam import ProcamError
@@ -38,6 +42,60 @@ def test_16_bits_give_the_same_as_8(picture, tmp_path, mode, suffix):
     assert np.array_equal(read(tmp_path / f"a.{suffix}"), image.convert("RGB"))
 
 
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_turned_tiff_comes_upright(picture, tmp_path, mode, depth):
+    image = picture(0).convert(mode)
+    codes = np.rot90(np.asarray(image)).astype(depth) * (np.iinfo(depth).max // 255)
+    tifffile.imwrite(tmp_path / "a.tif", codes, extratags=[(0x0112, "H", 1, 6, True)])
+
+    assert np.array_equal(read(tmp_path / "a.tif"), image.convert("RGB"))
+
+
+def test_a_cmyk_jpeg_and_a_palette_with_a_clear_colour(picture, tmp_path):
+    picture(0).convert("CMYK").save(tmp_path / "a.jpg", quality=98)
+    few = picture(0).quantize(16)
+    few.save(tmp_path / "a.png", transparency=3)
+
+    assert np.abs(read(tmp_path / "a.jpg") - picture(0)).mean() < 3
+    shown = np.asarray(few.convert("RGB")) * (np.asarray(few) != 3)[..., None]
+    assert np.array_equal(read(tmp_path / "a.png"), shown)
+
+
+@pytest.mark.parametrize(
+    ("codes", "layout", "message"),
+    [
+        (np.ones((4, 5), "u4"), {}, "over 16 bits"),
+        (np.ones((4, 5), "f4"), {}, "floating-point"),
+        (np.ones((4, 5), "u2"), {"photometric": "miniswhite"}, "white as 0"),
+        (
+            np.ones((3, 4, 5), "u2"),
+            {"photometric": "rgb", "planarconfig": "separate"},
+            "one channel",
+        ),
+    ],
+)
+def test_a_tiff_that_would_be_misread_is_refused(tmp_path, codes, layout, message):
+    tifffile.imwrite(tmp_path / "a.tif", codes, **layout)
+
+    with pytest.raises(ProcamError, match=rf"a\.tif: .*{message}"):
+        read(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [((20_000, 20_000), "178,956,970 pixels"), ((10**8, 1), "side of over")]
+)
+def test_the_header_alone_refuses_an_image_that_is_too_large(tmp_path, size, message):
+    Image.new("RGB", (1, 1)).save(tmp_path / "a.png")
+    png = bytearray((tmp_path / "a.png").read_bytes())
+    png[16:24] = struct.pack(">II", *size)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    (tmp_path / "a.png").write_bytes(png)
+
+    with pytest.raises(ProcamError, match=message):
+        read(tmp_path / "a.png")
+
+
 def test_what_is_transparent_is_black(tmp_path):
     Image.new("RGBA", (2, 2), (250, 100, 50, 51)).save(tmp_path / "a.png")
 
@@ -72,6 +130,15 @@ def test_nested_photos_are_found_and_stray_files_are_not(tmp_path):
         (tmp_path / name).touch()
 
     assert [path.name for path in find_photos(tmp_path)] == ["b.png", "A.JPG"]
+
+
+def test_linked_folders_are_followed_once_and_thumbnails_are_left(photos, tmp_path):
+    (tmp_path / "all/@eaDir").mkdir(parents=True)
+    (tmp_path / "all/@eaDir/thumbnail.jpg").touch()
+    for name, target in ("a", photos), ("b", photos), ("loop", tmp_path / "all"):
+        (tmp_path / "all" / name).symlink_to(target)
+
+    assert find_photos(tmp_path / "all") == [tmp_path / f"all/a/{n}.png" for n in range(6)]
 
 
 def test_photos_in_an_unread_format_are_mentioned(photos):
