@@ -19,6 +19,7 @@ from procam.colour import linear_to_srgb
 from procam.datasets.direct import DirectStack
 from procam.datasets.options import Split
 from procam.datasets.reader import Recording
+from procam.datasets.recapture import Recaptured
 from procam.datasets.registration import Registration, warp, write_registration
 from procam.simulator import storage
 
@@ -70,7 +71,10 @@ class RegisteredSetup:
 class CropReader:
     """One setup's frames of one split. It holds no file open."""
 
-    def __init__(self, setup: RegisteredSetup, split: Split) -> None:
+    def __init__(
+        self, setup: RegisteredSetup, split: Split, captures: Recaptured | None = None
+    ) -> None:
+        """``captures`` stand in for those that the dataset does not store."""
         with storage.reading(setup.registration) as file:
             self._registration = Registration.read(file, setup.recording.camera_size)
             self._mask = DirectStack.of(file["mask"], is_image=True)
@@ -78,7 +82,8 @@ class CropReader:
         with storage.reading(setup.recording.path) as file:
             self._surface = DirectStack.of(file["reference/gray"], is_image=True)
             self._inputs = DirectStack.of(file[f"{split}/input"])
-            self._captures = DirectStack.of(file[f"{split}/capture"])
+            stored = f"{split}/capture"
+            self._captures = DirectStack.of(file[stored]) if captures is None else captures
 
     def crop(self, side_px: int, rng: Generator, varied: bool) -> Crop:
         """A random square of random frames.

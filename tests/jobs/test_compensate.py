@@ -243,6 +243,21 @@ def test_an_operator_alone_serves_the_methods_that_project_their_own(walls, gray
     assert alone.previews[0].read_bytes() == whole.previews[0].read_bytes()
 
 
+def test_a_users_class_is_fitted_to_real_captures(rig, gray, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Count:\n"
+        "    def fit(self, data):\n"
+        "        self.code, self.size = len(data.train), data.input_size\n"
+        "    def compensate(self, desired):\n"
+        "        return desired.new_full((len(desired), 3, *self.size), self.code / 255)\n"
+    )
+    choices = request(method=f"{tmp_path / 'mine.py'}:Count")
+
+    written = compensate(rig, [gray], tmp_path / "out", choices)
+
+    assert np.array_equal(Image.open(written.images[0]), np.full((16, 32, 3), 22))
+
+
 def shift_captures(rig):
     for number in range(24, 1, -1):
         shutil.copy(*(rig / "captures" / f"{n:04}.TIF" for n in (number - 1, number)))

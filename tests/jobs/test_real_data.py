@@ -217,6 +217,23 @@ def test_three_shifted_frames_among_many_are_refused_unless_vouched_for(plain, t
     assert import_compennet(rig, tmp_path / "out", ImportOptions(test=0), trust_names=True)
 
 
+@pytest.mark.parametrize("turns", [0, 1, 2])
+def test_a_long_shift_is_found_however_the_camera_is_turned(plain, tmp_path, turns):
+    def capture(shift):
+        for n in range(40):
+            frame = np.rot90(seen(picture((n + shift) % 40))[:, ::-1], turns)
+            save(rig / f"captures/shot {n}.png", frame)
+
+    rig = plain(40, levels=())
+    capture(shift=0)
+    with warnings.catch_warnings(action="error"):
+        imported(rig, tmp_path / "right", estimate_references=True)
+    capture(shift=7)
+
+    with pytest.raises(ProcamError, match=r"shot 0\.png: looks like a capture of shot 7\.png"):
+        imported(rig, tmp_path / "shifted", estimate_references=True)
+
+
 def test_a_failed_setup_spares_the_rest_and_the_same_command_finishes(root, tmp_path):
     out, broken, labels = tmp_path / "out", root / CLOUD / "cam/raw/test/img_0004.png", []
     whole = broken.read_bytes()

@@ -34,7 +34,9 @@ def compensate(
         FitName, typer.Option(help="Show an image whole, or fill the projector's shape with it.")
     ] = FitName.whole,
     setup: Annotated[str | None, option("NAME", "Which of a dataset's setups.")] = None,
-    method: Annotated[str | None, option("NAME", "The method to fit.", "compenhr")] = None,
+    method: Annotated[
+        str | None, option("NAME", "A built-in method, or file.py:Class.", "compenhr")
+    ] = None,
     pretrained: Annotated[
         Path | None, option("FILE", "A panet.pth from `procam pretrain`, to fine-tune.")
     ] = None,

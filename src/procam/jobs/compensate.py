@@ -18,14 +18,16 @@ from procam.baselines.checkpoints import Checkpoint
 from procam.baselines.compensation import model as models
 from procam.baselines.compensation.field_of_view import Rectangle, displayable_rectangle
 from procam.baselines.compensation.model import Model
-from procam.baselines.compensation.protocol import CompensationData
+from procam.baselines.compensation.protocol import CompensationData, Compensator
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.entry import CompensationMethod
-from procam.baselines.registry import as_run, find_method, read_weights
+from procam.baselines.own.choosing import resolve_method
+from procam.baselines.registry import as_run, read_weights
 from procam.baselines.shared import Shared, cache_folder
 from procam.baselines.training import Training
 from procam.benchmark.budget import budget_label, default_steps, steps_for
 from procam.benchmark.compensation import CompensationTask, stored_rig
+from procam.benchmark.outputs import checked
 from procam.benchmark.workspace import JOB, SCRATCH, Workspace, fingerprint
 from procam.compute import torch_device
 from procam.datasets.captures import CAPTURES, CaptureFolder
@@ -166,29 +168,30 @@ class _Setup:
 
     def __init__(self, source: Path, request: Request, device: torch.device) -> None:
         self._request, self._device = request, device
-        entry = find_method(request.method or DEFAULT_METHOD)
+        entry = resolve_method(request.method or DEFAULT_METHOD)
         self._name, self._weights = entry.name, read_weights(request.weights, [entry])
+        method = as_run(entry, self._weights)
+        is_runnable = method.name != "oracle" and not method.predictions
+        if not isinstance(method, CompensationMethod) or not is_runnable:
+            raise ProcamError(f"{method.name} does not compensate from captures; try compenhr")
+        self._method = method
         self._view: CompensationTask | RealSetup
         if (source / MANIFEST).exists():
             _refuse(request, ("inputs", "size_px"), "is for a folder of captures")
             recording = Dataset.open(source).choose(request.setup)
             if not request.model:
-                _require_enough(recording, entry.name)
+                _require_enough(recording, method)
             self._rig = cache(partial(stored_rig, recording, device))
             self._view = CompensationTask(recording, device, self._rig)
             self._data, self._is_real = recording.sha256, recording.origin == "real"
         else:
             _refuse(request, ("setup",), "is for a dataset")
-            _require_network(entry.name)
+            _require_no_rig(method)
             found = CaptureFolder.find(source, request.inputs)
             pairs = [] if request.model else [path for pair in found.pairs() for path in pair]
             self._view = RealSetup(found, device, request.size_px)
             self._data = fingerprint(map(sha256, self._view.files + pairs))
             self._is_real = True
-        method = as_run(entry, self._weights)
-        if not isinstance(method, CompensationMethod) or method.name == "oracle":
-            raise ProcamError(f"{method.name} does not compensate from captures; try compenhr")
-        self._method = method
         limit = default_steps([self._view.input_size], device)
         self._steps = steps_for(method, request.steps, limit)
         self._given = self._read_model(request.model) if request.model else None
@@ -199,6 +202,7 @@ class _Setup:
             "source": self._data,
             "size": list(self._view.input_size),
             "method": self._name,
+            "code": self._method.fingerprint,
             "steps": self._steps,
             "pairs": request.pairs,
             "seed": request.seed,
@@ -224,7 +228,8 @@ class _Setup:
             announce(f"fitting {summary}, using {self._device}")
             method.fit(data)
             if self._name not in models.METHODS:
-                return _Ready(torch.no_grad()(method.compensate), view.mask, rectangle, summary)
+                run = partial(_run_checked, method, view.input_size)
+                return _Ready(run, view.mask, rectangle, summary)
             setup = view.surface, view.mask, view.input_size
             Model.of_fitted(self._name, method, *setup, summary).save(path)
         return _Ready.of(Model.load(path), self._device)
@@ -272,6 +277,11 @@ class _Setup:
         return model
 
 
+@torch.no_grad()
+def _run_checked(method: Compensator, input_size: tuple[int, int], desired: Tensor) -> Tensor:
+    return checked(method.compensate(desired), (len(desired), 3, *input_size))
+
+
 def _mask_picture(surface: Tensor, mask: Tensor, rectangle: Rectangle) -> NDArray[np.uint8]:
     """The surface, darkened and reddened outside the mask, with the rectangle drawn in green."""
     shaded = surface.where(mask, surface / 2 + surface.new_tensor([0.25, 0, 0])[:, None, None])
@@ -308,19 +318,19 @@ def _refuse(request: Request, names: Iterable[str], reason: str) -> None:
             raise ProcamError(f"--{flag} {reason}; leave it out")
 
 
-def _require_network(method: str) -> None:
-    if method not in models.METHODS:
+def _require_no_rig(method: CompensationMethod) -> None:
+    if method.needs_rig:
         raise ProcamError(
-            f"{method} cannot be fitted to stored captures; choose from {', '.join(models.METHODS)}"
+            f"{method.name} cannot be fitted to stored captures, since it projects patterns of "
+            f"its own; try {DEFAULT_METHOD}"
         )
 
 
-def _require_enough(recording: Recording, method: str) -> None:
-    """A network learns from stored pairs, and the other methods project patterns of their own."""
+def _require_enough(recording: Recording, method: CompensationMethod) -> None:
     if recording.origin == "real":
-        _require_network(method)
-    elif method in models.METHODS and not recording.has_captures:
+        _require_no_rig(method)
+    elif method.paper_pairs and not recording.has_captures:
         raise ProcamError(
-            f"{recording.path}: holds no pairs for {method} to learn from; "
+            f"{recording.path}: holds no pairs for {method.name} to learn from; "
             "generate this setup with its frames, or give --model"
         )

@@ -15,6 +15,8 @@ from procam.datasets.captures import Pair
 from procam.datasets.decoding import CaptureReader
 from procam.errors import ProcamError
 
+Floats = NDArray[np.float64]
+
 THUMBNAIL_PX = 8
 SHIFTS = (0, -1, 1, -2, 2)
 SHIFT_MARGIN = 0.3
@@ -58,25 +60,36 @@ def check_order(
     mask: Tensor,
     otherwise: str = "",
 ) -> None:
-    """Notice captures of an input near their own, as from a late projector or a lost frame."""
+    """Notice captures of another input than their own, as from a late projector or a lost frame."""
     left, top, width, height = cv2.boundingRect(mask.byte().cpu().numpy())
     shown = _thumbnails(inputs)
     seen = _thumbnails(frame[top : top + height, left : left + width] for frame in captures)
-    likeness = np.stack([(seen * np.roll(shown, -by, 0)).sum(1) for by in SHIFTS])
+    seen, overall = _aligned(shown, seen)
+    tried = (*SHIFTS, overall)
+    likeness = np.stack([(seen * np.roll(shown, -by, 0)).sum((1, 2, 3)) for by in tried])
     (suspects,) = np.nonzero(likeness.max(0) > likeness[0].clip(0.2) + SHIFT_MARGIN)
     if not len(suspects):
         return
-    shifts = np.array(SHIFTS)[likeness.argmax(0)[suspects]]
+    shifts = np.array(tried)[likeness.argmax(0)[suspects]]
     first = suspects[0]
     other = files[(first + shifts[0]) % len(files)][0]
     message = (
         f"{files[first][1]}: looks like a capture of {other.name}, and {len(suspects)} of "
         f"{len(files)} captures show another input than their own; rename them or capture again"
     )
-    has_run = any(_has_run(suspects[shifts == by]) for by in SHIFTS)
+    has_run = any(_has_run(suspects[shifts == by]) for by in tried)
     if has_run or len(suspects) > max(2, len(files) / 10):
         raise ProcamError(message + otherwise)
     warnings.warn(message, stacklevel=2)
+
+
+def _aligned(shown: Floats, seen: Floats) -> tuple[Floats, int]:
+    """``seen`` as an upright camera would have it, and the shift that suits most of its frames."""
+    turns = [np.rot90(side, k, (1, 2)) for side in (seen, seen.swapaxes(1, 2)) for k in range(4)]
+    spectrum = np.fft.rfft(shown, axis=0)
+    crossed = [(spectrum * np.fft.rfft(turn, axis=0).conj()).sum((1, 2, 3)) for turn in turns]
+    turn, shift = divmod(int(np.fft.irfft(crossed, len(shown)).argmax()), len(shown))
+    return turns[turn], shift
 
 
 def _has_run(places: NDArray[np.intp]) -> bool:
@@ -84,9 +97,9 @@ def _has_run(places: NDArray[np.intp]) -> bool:
     return bool((places[count - 1 :] - places[: 1 - count] < among).any())
 
 
-def _thumbnails(frames: Iterable[NDArray[Any]]) -> NDArray[np.float64]:
+def _thumbnails(frames: Iterable[NDArray[Any]]) -> Floats:
     size = THUMBNAIL_PX, THUMBNAIL_PX
-    rows = np.array([cv2.resize(f, size, interpolation=cv2.INTER_AREA).ravel() for f in frames])
+    rows = np.array([cv2.resize(f, size, interpolation=cv2.INTER_AREA) for f in frames])
     # Less their mean, the captures no longer show the surface or the room.
     centred = rows - rows.mean(axis=0, dtype=np.float64)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+    return centred / np.sqrt(np.square(centred).sum((1, 2, 3), keepdims=True)).clip(1e-12)
