@@ -124,7 +124,8 @@ def _files(
     splits = {split: found.pairs(split, may_be_empty=note is not None) for split in SPLITS}
     if not any(splits.values()) or max(map(len, splits.values())) > MAX_FRAMES:
         raise ProcamError(f"{found.captures}: a split must hold 1 to {MAX_FRAMES:,} pairs")
-    for split, count in ("test", options.test), ("validation", options.validation):
+    asked: dict[Split, int | None] = {"test": options.test, "validation": options.validation}
+    for split, count in asked.items():
         if splits[split] and count is not None:
             raise ProcamError(f"{folder}: has {split} pairs of its own; leave out --{split}")
     # In an export, an empty split was empty in the dataset.

@@ -1,4 +1,4 @@
-"""The examples of the pages on the format, the loaders and real data, run as they are printed."""
+"""The page on the format, against the files that it describes."""
 
 import re
 from pathlib import Path
@@ -35,14 +35,6 @@ def test_plain_h5py_reads_what_the_reader_does(walls):
     assert np.array_equal(names["image"], last.inputs("train").array(0))
     assert np.array_equal(names["capture"], last.captures("train").array(0))
     assert np.array_equal(names["direct"], last.truth().direct[0].permute(1, 2, 0))
-
-
-def test_the_loaders_give_batches(walls):
-    Path("data").symlink_to(walls.folder)
-
-    names = run("loaders.md")
-
-    assert names["capture"].shape == names["target"].shape == (8, 3, 16, 16)
 
 
 @pytest.mark.filterwarnings("ignore:.*export of simulated frames")

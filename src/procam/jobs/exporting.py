@@ -93,7 +93,7 @@ def export_compennet(
             job_bytes=WORKER_BYTES,
             total_s=sum(r.path.stat().st_size for r in recordings) / ENCODED_BYTES_PER_S,
         )
-        with closing(results):  # type: ignore[type-var]
+        with closing(results):
             for _, result in results:
                 if isinstance(result, Failure):
                     raise result.error

@@ -198,10 +198,10 @@ class SetupImport:
 
 def _with_estimates(
     levels: Mapping[str, NDArray[Any]], captures: h5py.Dataset
-) -> Mapping[str, NDArray[Any]]:
+) -> dict[str, NDArray[Any]]:
     """In place of a missing black, gray or white: each pixel's least, mean or greatest value."""
     if len(levels) == len(LEVELS):
-        return levels
+        return dict(levels)
     least, greatest, total = captures[0], captures[0], np.zeros(captures.shape[1:])
     for frame in captures:
         least, greatest = np.minimum(least, frame), np.maximum(greatest, frame)

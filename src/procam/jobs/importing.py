@@ -93,7 +93,7 @@ def import_compennet(
             job_bytes=WORKER_BYTES,
             total_s=sum(sizes) / DECODED_BYTES_PER_S,
         )
-        with closing(results):  # type: ignore[type-var]
+        with closing(results):
             for (job, *_), result in results:
                 if isinstance(result, Failure):
                     failures.append(result)
