@@ -55,22 +55,27 @@ class TableCurve(Curve):
         steps = len(self.table) - 1
         position = codes * steps
         below = position.detach().long().clamp(0, steps - 1)
-        low, high = self._segment(below)
+        low, high = _segment(self.table, below)
         return low + (position - below) * (high - low)
 
     def from_linear(self, linear: Tensor) -> Tensor:
-        """Where the table is flat, the least code that gives the light."""
-        steps = len(self.table) - 1
-        by_channel = linear.detach().movedim(-3, 0).contiguous()
-        above = torch.searchsorted(self.table.T.contiguous(), by_channel.flatten(1))
-        below = (above.view_as(by_channel).movedim(0, -3) - 1).clamp(0, steps - 1)
-        low, high = self._segment(below)
-        rise = torch.where(high > low, high - low, 1.0)
-        return (below + (linear - low) / rise) / steps
+        return codes_for(self.table, linear)
 
-    def _segment(self, below: Tensor) -> tuple[Tensor, Tensor]:
-        entry = 3 * below + per_channel(torch.arange(3, device=below.device))
-        return self.table.take(entry), self.table.take(entry + 3)
+
+def codes_for(table: Tensor, linear: Tensor) -> Tensor:
+    """The inverse of a ``(codes, 3)`` table. Where it is flat, the least code that will do."""
+    steps = len(table) - 1
+    by_channel = linear.detach().movedim(-3, 0).contiguous()
+    above = torch.searchsorted(table.detach().T.contiguous(), by_channel.flatten(1))
+    below = (above.view_as(by_channel).movedim(0, -3) - 1).clamp(0, steps - 1)
+    low, high = _segment(table, below)
+    rise = torch.where(high > low, high - low, 1.0)
+    return (below + (linear - low) / rise) / steps
+
+
+def _segment(table: Tensor, below: Tensor) -> tuple[Tensor, Tensor]:
+    entry = 3 * below + per_channel(torch.arange(3, device=below.device))
+    return table.take(entry), table.take(entry + 3)
 
 
 def build_curve(response: Response) -> Curve:

@@ -1,9 +1,11 @@
 """A projector, a scene and a camera as one torch module."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Literal, Self, overload
 
 import h5py
 import numpy as np
@@ -23,6 +25,7 @@ from procam.simulator.light import Layers, Renderer
 from procam.simulator.projector import ProjectorModel
 from procam.simulator.renderers import start_renderer
 from procam.simulator.setup import Setup
+from procam.simulator.setup.model import TwinSetup
 from procam.simulator.tracing.settings import TraceSettings
 from procam.simulator.transport import Transport
 
@@ -34,6 +37,24 @@ CACHE_PIXELS = 2**17
 """Pixels per call to a device model on a CPU: few enough to stay in its cache."""
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """A twin's error on captures that it was not fitted to: display-encoded, in its lit area."""
+
+    psnr_db: float
+    worst_db: float
+    noise_db: float
+    """What its own noise leaves of a perfect prediction."""
+    captures: int
+    fitted_pairs: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.psnr_db:.1f} dB on {self.captures} held-out captures (worst {self.worst_db:.1f}"
+            f", noise alone {self.noise_db:.1f}), from {self.fitted_pairs} pairs"
+        )
+
+
 class Rig(nn.Module):
     """image → projector → light transport → camera → picture.
 
@@ -42,7 +63,7 @@ class Rig(nn.Module):
     """
 
     def __init__(self, setup: Setup, transport: Transport, geometry: Geometry) -> None:
-        """A rig before any automatic exposure. Users call ``trace`` or ``load``."""
+        """A rig before any automatic exposure. Users call ``trace``, ``fit`` or ``load``."""
         super().__init__()
         self.setup = setup
         self.geometry = geometry
@@ -51,6 +72,8 @@ class Rig(nn.Module):
         self.camera = CameraModel(setup.camera)
         self.trace_error: Layers | None = None
         """One draw of the trace's Monte Carlo error under full white, in radiance. Not saved."""
+        self.held_out: HeldOut | None = None
+        """Only a twin has it."""
         self._per_frame: Renderer | None = None
 
     @classmethod
@@ -73,6 +96,28 @@ class Rig(nn.Module):
             rig.camera.meter(rig.radiance(rig.projector.flat(1.0)), rig.geometry.lit)
         return rig
 
+    @staticmethod
+    def fit(
+        dataset: Any,
+        setup: str | None = None,
+        *,
+        pairs: int | None = None,
+        projector_xy: Tensor | None = None,
+        device: str | torch.device | None = None,
+        progress: Progress = silent,
+    ) -> "Rig":
+        """A digital twin, from input/capture pairs alone. Its error is in ``held_out``.
+
+        Args:
+            dataset: A dataset's folder, a ``Dataset``, or one ``Recording`` of it.
+            setup: Which of several.
+            pairs: Use only the first so many training pairs.
+            projector_xy: The geometry, if it is known: ``(Hc, Wc, 2)``, NaN where it is not.
+        """
+        from procam.datasets.twins import fit_twin
+
+        return fit_twin(dataset, setup, pairs, projector_xy, device, progress)
+
     @classmethod
     def load(cls, path: str | PathLike[str], device: str | torch.device | None = None) -> Self:
         """Read a saved rig or a dataset's ``setups/NAME.h5``. It needs no renderer or assets."""
@@ -81,6 +126,8 @@ class Rig(nn.Module):
             setup = storage.read_setup(file)
             transport = Transport.from_arrays(storage.read_arrays(file["transport"]))
             rig = cls(setup, transport, storage.read_geometry(file))
+            if "held_out" in file.attrs:
+                rig.held_out = HeldOut(**json.loads(file.attrs["held_out"]))
             for name, model in rig._devices().items():
                 arrays = storage.read_arrays(file[name])
                 model.load_state_dict({key: torch.tensor(value) for key, value in arrays.items()})
@@ -100,6 +147,8 @@ class Rig(nn.Module):
     def write(self, file: h5py.File) -> None:
         """Add what ``load`` reads to an open file."""
         storage.write_setup(file, self.setup)
+        if self.held_out:
+            file.attrs["held_out"] = json.dumps(asdict(self.held_out))
         storage.write_geometry(file, self.geometry)
         storage.write_arrays(file.create_group("transport"), self.transport.arrays())
         for name, model in self._devices().items():
@@ -111,15 +160,22 @@ class Rig(nn.Module):
 
         It shares this rig's devices and exposure. No gradient passes through its renderer.
         """
-        twin = type(self)(self.setup, self.transport, self.geometry)
-        twin.projector, twin.camera = self.projector, self.camera
-        twin._per_frame = start_renderer(name, self.setup, samples_per_pixel, seed)
-        return twin
+        if self.origin == "twin":
+            raise ProcamError(f"a fitted twin has no scene for {name} to render; use it as it is")
+        slow = type(self)(self.setup, self.transport, self.geometry)
+        slow.projector, slow.camera = self.projector, self.camera
+        slow._per_frame = start_renderer(name, self.setup, samples_per_pixel, seed)
+        return slow
 
     def close(self) -> None:
         """End the worker process, if the renderer has one."""
         if close := getattr(self._per_frame, "close", None):
             close()
+
+    @property
+    def origin(self) -> Literal["synthetic", "twin"]:
+        """Whether it was traced from a scene, or fitted to captures."""
+        return "twin" if isinstance(self.setup, TwinSetup) else "synthetic"
 
     @property
     def renderer(self) -> Renderer:

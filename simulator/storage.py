@@ -16,6 +16,7 @@ from procam.files import replacing
 from procam.simulator.geometry import Geometry
 from procam.simulator.hdf5 import new_file
 from procam.simulator.setup import Setup
+from procam.simulator.setup.model import TwinSetup
 
 FORMAT = "procam"
 FORMAT_VERSION = 1
@@ -94,14 +95,16 @@ def read_array(stored: h5py.Dataset) -> NDArray[Any]:
 
 
 def write_setup(file: h5py.File, setup: Setup) -> None:
-    file.attrs.update(origin="synthetic", setup=setup.model_dump_json())
+    origin = "twin" if isinstance(setup, TwinSetup) else "synthetic"
+    file.attrs.update(origin=origin, setup=setup.model_dump_json())
 
 
 def read_setup(file: h5py.File) -> Setup:
     """The setup, whose textures and meshes need not exist any more."""
     if "setup" not in file.attrs:
         raise ProcamError(f"{file.filename}: holds no setup; name a file from the setups folder")
-    return Setup.model_validate_json(file.attrs["setup"])
+    kind = TwinSetup if file.attrs.get("origin") == "twin" else Setup
+    return kind.model_validate_json(file.attrs["setup"])
 
 
 def write_geometry(file: h5py.File, geometry: Geometry) -> None:

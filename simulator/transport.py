@@ -20,6 +20,17 @@ from procam.simulator.light import Layers
 from procam.simulator.sparse import SparseMap
 
 
+def pool(emitted: Tensor, cell_count: int) -> Tensor:
+    """P·e: ``(3, cells, B)``, numbered as by ``Pyramid``, up to the level that has so many."""
+    # With the batch as channels, channels-last pooling keeps the layout the products need.
+    level = emitted.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    levels = [level.flatten(2).mT]
+    while sum(cells.shape[1] for cells in levels) < cell_count and level[0, 0].numel() > 1:
+        level = avg_pool2d(level, 2, ceil_mode=True)
+        levels.append(level.flatten(2).mT)
+    return torch.cat(levels, dim=1)
+
+
 class Unpooling(nn.Module):
     """F·U: from light at the nodes, ``(C, nodes, B)`` finest first, to ``(C, pixels, B)``."""
 
@@ -61,11 +72,12 @@ class Transport(nn.Module):
         self.unpooling = unpooling
         self.register_buffer("ambient", ambient)
         self._links = [links for links in (interreflection, subsurface) if not links.is_empty]
-        self._cell_count = max((int(links.columns.max()) + 1 for links in self._links), default=0)
+        used = (links.columns.max() for links in (direct, *self._links) if not links.is_empty)
+        self._cell_count = int(max(used, default=0)) + 1
 
     def radiance(self, emitted: Tensor) -> Tensor:
         """All the light at the camera, ``(B, 3, Hc, Wc)``, from ``emitted``, ``(B, 3, Hp, Wp)``."""
-        cells = self._pool(emitted)
+        cells = pool(emitted, self._cell_count)
         pixels = self.direct(cells)
         if self._links:
             first, *rest = (links(cells) for links in self._links)
@@ -74,7 +86,7 @@ class Transport(nn.Module):
 
     def layers(self, emitted: Tensor) -> Layers:
         """The same light, kept apart."""
-        cells = self._pool(emitted)
+        cells = pool(emitted, self._cell_count)
         direct = self._as_images(self.direct(cells))
         interreflection, subsurface = (
             torch.zeros_like(direct)
@@ -104,18 +116,6 @@ class Transport(nn.Module):
             Unpooling(steps),
             torch.from_numpy(np.asarray(arrays["ambient"])),
         )
-
-    def _pool(self, emitted: Tensor) -> Tensor:
-        """P·e: ``(3, cells, B)``, numbered as by ``Pyramid``."""
-        # With the batch as channels, channels-last pooling keeps the layout the products need.
-        level = emitted.transpose(0, 1).contiguous(memory_format=torch.channels_last)
-        levels = [level.flatten(2).mT]
-        while (
-            sum(cells.shape[1] for cells in levels) < self._cell_count and level[0, 0].numel() > 1
-        ):
-            level = avg_pool2d(level, 2, ceil_mode=True)
-            levels.append(level.flatten(2).mT)
-        return torch.cat(levels, dim=1)
 
     def _as_images(self, pixels: Tensor) -> Tensor:
         return pixels.flatten(0, 1).mT.contiguous().unflatten(1, self.ambient.shape)

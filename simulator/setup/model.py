@@ -74,6 +74,12 @@ class Setup(Description):
         return self
 
 
+class TwinSetup(Setup):
+    """The devices of a fitted rig. It has no objects, and its lenses and poses are placeholders."""
+
+    objects: tuple[SceneObject, ...] = Field((), max_length=0)
+
+
 def with_imports(tables: dict[str, Any], path: Path) -> dict[str, Any]:
     """A setup's tables from the file ``path``, with ``[blend]`` and ``[calibration]`` resolved."""
     # The importers load slow libraries, which most setups have no use for.

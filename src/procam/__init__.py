@@ -7,12 +7,21 @@ from procam.errors import ProcamError
 
 if TYPE_CHECKING:
     from procam import metrics
+    from procam.datasets.loader import PairDataset
+    from procam.datasets.reader import Dataset
+    from procam.datasets.stream import PairStream
     from procam.simulator.rig import Rig
     from procam.simulator.setup import Setup
 
-__all__ = ["ProcamError", "Rig", "Setup", "metrics"]
+__all__ = ["Dataset", "PairDataset", "PairStream", "ProcamError", "Rig", "Setup", "metrics"]
 
-_HOMES = {"Rig": "procam.simulator.rig", "Setup": "procam.simulator.setup"}
+_HOMES = {
+    "Dataset": "procam.datasets.reader",
+    "PairDataset": "procam.datasets.loader",
+    "PairStream": "procam.datasets.stream",
+    "Rig": "procam.simulator.rig",
+    "Setup": "procam.simulator.setup",
+}
 
 
 def __getattr__(name: str) -> Any:

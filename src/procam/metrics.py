@@ -57,7 +57,7 @@ def score(
             outside it have no effect, so SSIM uses only the windows that lie inside it.
         encoding: Whether ΔE must first undo the sRGB curve. Other metrics use the values as given.
     """
-    first, second = _as_batch(a), _as_batch(b)
+    first, second = as_batch(a), as_batch(b)
     if first.shape != second.shape:
         raise ProcamError(
             f"cannot compare images of shapes {tuple(a.shape)} and {tuple(b.shape)}; "
@@ -238,7 +238,7 @@ def _as_tensor(values: Images) -> Tensor:
     return values if isinstance(values, Tensor) else torch.from_numpy(np.array(values, order="C"))
 
 
-def _as_batch(images: Images) -> Tensor:
+def as_batch(images: Images) -> Tensor:
     batch = _as_tensor(images)
     if isinstance(images, np.ndarray) and images.ndim >= 3 and images.shape[-1] == 3:
         batch = batch.movedim(-1, -3)

@@ -10,14 +10,18 @@ from typer.core import TyperGroup
 from procam.cli import (
     ablate,
     bench,
+    check_method,
     compensate,
     demo,
     doctor,
     export,
+    fit,
     generate,
+    importing,
     learn,
     patterns,
     pretrain,
+    report,
     sample,
     separate,
     show,
@@ -57,14 +61,18 @@ app.command()(demo.demo)
 app.command()(sample.sample)
 app.command()(show.show)
 app.command()(bench.bench)
+app.command()(report.report)
+app.command()(check_method.check_method)
 app.command()(ablate.ablate)
 app.command()(verify.verify)
 app.command()(generate.generate)
 app.command()(pretrain.pretrain)
 app.command()(compensate.compensate)
+app.command()(fit.fit)
 app.command()(patterns.patterns)
 app.command()(separate.separate)
 app.command()(learn.learn)
+app.add_typer(importing.app, name="import")
 app.add_typer(export.app, name="export")
 app.command()(doctor.doctor)
 

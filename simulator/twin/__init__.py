@@ -1,0 +1,1 @@
+"""Fitting a rig to input/capture pairs. `docs/twin.md` describes the model."""
