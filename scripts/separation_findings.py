@@ -1,6 +1,6 @@
 """Test the findings of Ueda et al. (2024) on a run's scores, scene by scene.
 
-python scripts/separation_findings.py docs/results/separation-small.csv
+python scripts/separation_findings.py benchmark/published/separation-small/baselines/results.csv
 """
 
 from pathlib import Path

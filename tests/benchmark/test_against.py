@@ -12,7 +12,7 @@ from procam.benchmark.results import read_results
 from procam.cli import app
 from procam.workers import run_jobs
 
-PUBLISHED = Path(__file__).parents[2] / "docs" / "results" / "compensation-small.csv"
+PUBLISHED = Path(__file__).with_name("results-0.2.0.csv")
 OLD = next(row for row in read_results(PUBLISHED) if row.method == "compenhr")
 ROW = replace(OLD, psnr=20.0, ssim=0.8, delta_e=5.0, data_hash="here", data_id="described")
 MINE = """

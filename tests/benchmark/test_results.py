@@ -82,7 +82,7 @@ def test_each_group_has_a_mean_and_a_method_that_misses_a_setup_has_none():
 
     lines = format_table([*rows, replace(rows[0], method="tps")]).splitlines()
 
-    means = [line.split()[-4] for line in lines if line.startswith("(mean")]
+    means = [line.split()[-5] for line in lines if line.startswith("(mean")]
     assert means == ["22.00", "partial", "10.00", "18.00", "partial"]
 
 

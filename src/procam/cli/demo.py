@@ -1,4 +1,4 @@
-"""`procam demo`: the tiny suite, from its setups to its tables."""
+"""`procam demo`: the tiny suite, from its setups to its leaderboard."""
 
 import itertools
 from pathlib import Path
@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from procam.cli.bench import bench
+from procam.cli.terminal import say
 
 SUITE = "tiny"
+REPORT = "report"
 
 
 def demo(
@@ -21,8 +23,14 @@ def demo(
         ),
     ] = None,
 ) -> None:
-    """Simulate small rigs, train and score the methods, and draw a picture. It takes minutes."""
-    bench(SUITE, out or _free_folder())
+    """Simulate small rigs, train and score the methods, and make a leaderboard, in minutes."""
+    from procam.benchmark.report.build import write_report
+    from procam.benchmark.report.site import INDEX
+
+    folder = out or _free_folder()
+    bench(SUITE, folder)
+    write_report([folder], folder / REPORT)
+    say(f"the leaderboard is {folder / REPORT / INDEX}")
 
 
 def _free_folder() -> Path:
