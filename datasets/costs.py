@@ -33,12 +33,12 @@ class Rates(NamedTuple):
     peak_bytes: float
 
 
-OPAQUE = Rates(60e-6, 270, 105, 1200)
-TRANSLUCENT = Rates(220e-6, 520, 260, 2400)
+OPAQUE = Rates(50e-6, 290, 110, 1200)
+TRANSLUCENT = Rates(100e-6, 440, 210, 2400)
 LARGE_PIXELS = 512 * 512
 """Smaller frames get more paths for each pixel, and hold more links."""
-SETUP_S, SETUP_BYTES, PROCESS_BYTES = 0.7, 150e3, 0.8e9
-CAPTURE_S, DRAW_S, PATH_S = 60e-9, 25e-9, 0.5e-6
+SETUP_S, SETUP_BYTES, PROCESS_BYTES = 0.7, 150e3, 1.1e9
+CAPTURE_S, DRAW_S, PATH_S = 120e-9, 40e-9, 0.5e-6
 """For each pixel of a capture, for each of an input, and for each sample of a per-frame render."""
 PATTERN_CAPTURES, PATTERN_LINEARS = 53, 21
 PEAK_BYTES_PER_TEXEL, PEAK_BYTES_PER_MESH_BYTE = 40, 40
@@ -155,7 +155,8 @@ def _file_bytes(setup: Setup, options: GenerateOptions) -> float:
     rig = rates.packed_bytes if options.operators_only else rates.rig_bytes
     frame = 3 * frame_dtype(setup.camera.bit_depth).itemsize + 48 * options.layers
     frames = _captures(options) * frame + 12 * PATTERN_LINEARS * (options.task == "separation")
-    return SETUP_BYTES + _camera_pixels(setup) * (rig * _smallness(setup) ** 0.3 + frames)
+    rig *= min(_smallness(setup), 2) ** 0.3
+    return SETUP_BYTES + _camera_pixels(setup) * (rig + frames)
 
 
 def _peak_bytes(setup: Setup) -> float:

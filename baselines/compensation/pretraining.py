@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from functools import lru_cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from procam.baselines.compensation.photometric import PhotometricNet
 from procam.baselines.training import Schedule, Training, train
 from procam.compute import mixed_precision
 from procam.datasets.options import Split
+from procam.datasets.recapture import Recapturer
 from procam.seeds import derive_seed
 
 NETWORKS: Mapping[str, Callable[[], PhotometricNet]] = {"panet": PANet, "compennest": CompenNeSt}
@@ -32,8 +33,8 @@ SCHEDULE = Schedule(
 as many pixels as CompenHR's 4 frames."""
 VALIDATION_BATCHES = 8
 BATCHES_AHEAD = 4
-MAX_OPEN_SETUPS = 64
-"""Each holds two files open, and some systems allow a process only 256."""
+BATCHES_PER_OPERATOR = 16
+"""When operators take turns in memory, another is loaded this often."""
 
 Batch = list[Crop]
 
@@ -47,21 +48,40 @@ def pretrain_network(
     """
     network.to(training.device)
     counted = _Counted(network)
-    validating = [setup for setup in setups if len(setup.recording.captures("validation"))]
-    reader = lru_cache(MAX_OPEN_SETUPS)(CropReader)
+    validating = [setup for setup in setups if len(setup.recording.inputs("validation"))]
+    recordings = [setup.recording for setup in setups]
+    recapturer = None
+    if not recordings[0].has_captures:
+        recapturer = Recapturer(recordings, SCHEDULE.batch_size, training.device)
+
+    @cache
+    def reader(setup: RegisteredSetup, split: Split) -> CropReader:
+        captures = recapturer.captures(setup.recording, split) if recapturer else None
+        return CropReader(setup, split, captures)
+
+    def in_turn(number: int) -> Sequence[RegisteredSetup]:
+        """All the setups, or a moving window of those whose operators are in memory."""
+        if not recapturer or recapturer.held >= len(setups):
+            return setups
+        steps = training.steps or SCHEDULE.steps
+        first = number // max(1, min(BATCHES_PER_OPERATOR, steps // len(setups)))
+        return [setups[(first + later) % len(setups)] for later in range(recapturer.held)]
 
     def draw(pool: Sequence[RegisteredSetup], split: Split, number: int) -> Batch:
         rng = np.random.default_rng(derive_seed(training.seed, "crops", split, number))
         chosen = np.resize(rng.permutation(len(pool)), SCHEDULE.batch_size).tolist()
         return [reader(pool[i], split).crop(crop_px, rng, split == "train") for i in chosen]
 
+    held_out: Callable[[int], Batch] = partial(draw, validating, "validation")
+    held_out = cache(held_out) if recapturer else held_out
+
     def validated(measure: Callable[[Tensor, Tensor], Tensor]) -> float:
-        batches = (draw(validating, "validation", number) for number in range(VALIDATION_BATCHES))
+        batches = map(held_out, range(VALIDATION_BATCHES))
         pairs = (_predict(network, batch, training.device) for batch in batches)
         return sum(measure(*pair).item() for pair in pairs) / VALIDATION_BATCHES
 
     with ThreadPoolExecutor(BATCHES_AHEAD) as threads:
-        batches = _ReadAhead(lambda number: draw(setups, "train", number), threads)
+        batches = _ReadAhead(lambda number: draw(in_turn(number), "train", number), threads)
 
         def batch_loss(_: Tensor) -> Tensor:
             batch = batches.take(int(counted.batches_taken))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+import drjit as dr
+
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.geometry import Geometry
@@ -75,6 +77,7 @@ def trace(
             else:
                 fill(partial(walker(from_camera=False).trace, paths), links)
             done += paths.path_count
+    dr.flush_malloc_cache()  # Or the kernels' tables would stay for as long as the process.
     nodes = build_nodes(fragments.total(), parts, stage.camera.host, receivers)
     transport, noise = assemble(
         setup, nodes, direct.total(), pooled.total(), direct_ambient.total(), pooled_ambient.total()
