@@ -30,6 +30,8 @@ class ShareDesign(Description):
     """Channels at full resolution, and after each halving of it."""
     knows_phase: bool = True
     """Whether it is told what the projector shows at each pixel, which needs an aligned rig."""
+    period_px: float | None = Field(None, gt=1, le=1024)
+    """If not, the patterns' median period in the captures that it was trained on."""
 
 
 class _Residual(nn.Module):

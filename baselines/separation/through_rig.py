@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median
 from typing import Annotated, Self
 
 import torch
@@ -15,6 +16,7 @@ from procam.baselines.entry import Settings
 from procam.baselines.separation.examples import draw_origins, require_patch
 from procam.baselines.separation.learned import PATCHES_PER_SCENE
 from procam.baselines.separation.learned import SCHEDULE as UEDA
+from procam.baselines.separation.period import pattern_period_px
 from procam.baselines.separation.protocol import MAX_MISALIGNMENT_PX, Scene, SeparationScenes
 from procam.baselines.separation.share_net import ShareDesign, ShareNet
 from procam.baselines.separation.tiled_rig import BYTES_PER_VALUE, TiledRig, crops, exposed
@@ -223,9 +225,12 @@ class ThroughRig(Trainable):
             replace(SCHEDULE, batch_size=settings.batch_size),
             training,
         )
-        notes = f"it is {'' if design.knows_phase else 'not '}told the patterns' phase"
-        steps = training.steps or SCHEDULE.steps
-        self._keep(joint.tiles(), joint.network, notes, steps, training.seed)
+        tiles, notes = joint.tiles().detach(), "it is told the patterns' phase"
+        if not design.knows_phase:
+            period_px = median(pattern_period_px(one.rig.light(tiles, 0)) for one in learning)
+            joint.network.design = design.model_copy(update={"period_px": period_px})
+            notes = f"it is not told the patterns' phase, and met a period of {period_px:.1f} px"
+        self._keep(tiles, joint.network, notes, training.steps or SCHEDULE.steps, training.seed)
 
     def _knows_phase(self, scenes: Sequence[Scene]) -> bool:
         if self.settings.knows_phase is False:

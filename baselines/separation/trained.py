@@ -57,6 +57,11 @@ class TrainedSeparator:
         """Whether it needs light that has one pixel per projector pixel."""
         return not isinstance(self.network, ShareNet) or self.network.design.knows_phase
 
+    @property
+    def period_px(self) -> float | None:
+        """How large its patterns must appear, if it does not know their phase."""
+        return self.network.design.period_px if isinstance(self.network, ShareNet) else None
+
     def calibrate(self, calibration: Calibration) -> None:
         if self.knows_phase:
             calibration.require_aligned()

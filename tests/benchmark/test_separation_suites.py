@@ -1,5 +1,7 @@
 """The frozen separation suites."""
 
+import math
+
 import pytest
 
 from procam.baselines.separation.learned import LearnedSettings
@@ -49,3 +51,13 @@ def test_small_and_full_show_the_same_scenes(suites):
     assert len(small.splits.train) >= 22
     assert len(small.splits.test) >= 10
     assert all(full.setups[name].objects == setup.objects for name, setup in small.setups.items())
+
+
+def test_side_by_side_the_same_scenes_never_map_their_pixels_alike(suites):
+    small, side = suites["small"], find_suite("separation-side-small")
+
+    assert (side.splits, side.groups) == (small.splits, small.groups)
+    assert all(side.setups[name].objects == setup.objects for name, setup in small.setups.items())
+    assert len({setup.camera.throw_ratio for setup in side.setups.values()}) == len(side.setups)
+    for setup in side.setups.values():
+        assert 0.04 < math.dist(setup.camera.position_m, setup.projector.position_m) < 0.13

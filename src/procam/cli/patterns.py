@@ -12,7 +12,7 @@ Weights = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="For duan and learned-1 to 3: the file from `procam learn`, "
+        help="For a trained method: the file from `procam learn`, "
         "or a models/METHOD folder from `procam bench`.",
     ),
 ]

@@ -9,7 +9,7 @@ from procam.cli.options import Device
 from procam.cli.patterns import RESPONSES, Weights
 from procam.cli.terminal import progress_bars, say
 
-_PLACE = "Where the pattern is (for subpa-asa, duan and learned-1 to 3)"
+_PLACE = "Where the pattern is (for subpa-asa, and methods trained on a coaxial rig)"
 
 
 def separate(

@@ -18,7 +18,7 @@ from procam.compute import torch_device
 from procam.descriptions import validate
 from procam.errors import ProcamError
 from procam.files import sha256
-from procam.jobs.pattern_sets import SEPARATORS
+from procam.jobs.pattern_sets import LEARNED_FROM_PHOTOS, SEPARATORS
 from procam.jobs.photographs import Photographs
 from procam.jobs.real_scenes import RealRig, find_scenes, real_scenes
 from procam.progress import Progress, silent
@@ -48,9 +48,12 @@ def learn(
         validation: The scenes that choose the best state. By default the last, if there are two.
         like: The suite, or suite's file, whose settings and steps to take.
     """
-    trainable = [name for name, entry in SEPARATORS.items() if entry.needs_scenes]
-    if method not in trainable:
-        raise ProcamError(f"--method: {method!r} is not one of {', '.join(trainable)}")
+    if method not in LEARNED_FROM_PHOTOS:
+        needs_rigs = method in SEPARATORS and SEPARATORS[method].needs_scenes
+        other = "; it learns from simulated rigs, so train it with `procam bench`" * needs_rigs
+        raise ProcamError(
+            f"--method: {method!r} is not one of {', '.join(LEARNED_FROM_PHOTOS)}{other}"
+        )
     if steps is not None and steps < 1:
         raise ProcamError(f"steps: {steps} is too few; give 1 or more")
     place = torch_device(device)

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from torch import Tensor
 
 from procam.baselines.entry import SeparationMethod
-from procam.baselines.separation import entries_classical, entries_learned
+from procam.baselines.separation import entries_classical, entries_learned, entries_through_rig
 from procam.baselines.separation.basis import DUAN_CELLS_PX, basis_patterns, duan_tile
 from procam.baselines.separation.calibration import pattern_codes
 from procam.baselines.separation.nayar import Nayar
@@ -29,7 +29,12 @@ from procam.simulator.setup.devices import MAX_SIDE_PX, Response
 
 RECORD = "patterns.json"
 BLACK = "black.png"
-SEPARATORS = {entry.name: entry for entry in (*entries_classical.ENTRIES, *entries_learned.ENTRIES)}
+SEPARATORS = {
+    entry.name: entry
+    for family in (entries_classical, entries_learned, entries_through_rig)
+    for entry in family.ENTRIES
+}
+LEARNED_FROM_PHOTOS = tuple(entry.name for entry in entries_learned.ENTRIES)
 
 
 def training_tiles() -> list[Tensor]:
@@ -95,9 +100,10 @@ def open_separator(name: str, weights: Path | None) -> tuple[SeparationMethod, S
     entry = SEPARATORS[name]
     if weights is None:
         if entry.needs_scenes:
+            learned = "the file from `procam learn`, or " * (name in LEARNED_FROM_PHOTOS)
             raise ProcamError(
-                f"{name} must be trained first; give --weights the file from `procam learn`, "
-                f"or the models/{name} folder from `procam bench`"
+                f"{name} must be trained first; give --weights {learned}"
+                f"the models/{name} folder from `procam bench`"
             )
         return entry, entry.separator()
     if not entry.needs_scenes:

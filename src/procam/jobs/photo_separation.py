@@ -10,11 +10,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from procam.baselines.separation.calibration import pattern_codes, without_leak
 from procam.baselines.separation.nayar import Nayar
+from procam.baselines.separation.period import pattern_period_px
 from procam.baselines.separation.protocol import Calibrated, Calibration, Separated
 from procam.baselines.separation.subpa_asa import SubpaAsa
+from procam.baselines.separation.trained import TrainedSeparator
 from procam.colour import linear_to_srgb
 from procam.compute import torch_device
 from procam.datasets.sizes import checked_shape
@@ -41,6 +44,9 @@ SUMMARY = "separation.json"
 HOMOGRAPHY = "homography.txt"
 MIN_WHITE_SHARE = 0.02
 MIN_PATTERN_MATCH = 0.7
+BETTER_MATCH = 0.05
+"""A tile that matches by this much more when it is moved is out of place."""
+PERIOD_TOLERANCE = 1.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +87,9 @@ def separate_photos(
     require_empty_folder(out)
     shape = _projector_shape(folder, method, tiles, options)
     photos = Photographs.find(folder, len(tiles), method, options.frames, options.black)
-    if entry.needs_coaxial_rig and options.homography is None and not options.registered:
+    trained = separator if isinstance(separator, TrainedSeparator) else None
+    knows_phase = trained.knows_phase if trained else entry.needs_coaxial_rig
+    if knows_phase and options.homography is None and not options.registered:
         raise ProcamError(
             f"{method} must know the pattern at each pixel of a coaxial rig; give --homography, "
             "or --registered if each pixel of the photos is one of the projector's"
@@ -104,7 +112,11 @@ def separate_photos(
         layers = separator.separate(frames)
     else:
         captures = torch.stack(list(frames))
-        if isinstance(separator, Calibrated):
+        if photos.is_gray and (tiles != tiles[:, :1]).any():
+            raise ProcamError(f"{photos.frames[0]}: is gray; {method} needs photos in colour")
+        if trained and trained.period_px:
+            captures = _at_period(captures, trained.period_px, photos.frames[0])
+        if knows_phase and isinstance(separator, Calibrated):
             warn_of_misplaced_patterns(captures, tiles, photos.frames)
             plane = None
             if options.white_plane is not None:
@@ -172,6 +184,25 @@ def _require_registered(frame: Tensor, path: Path, shape: Shape | None) -> None:
         )
 
 
+def _at_period(captures: Tensor, period_px: float, path: Path) -> Tensor:
+    """Reduced, if need be, until the pattern is about as large as the network has met it."""
+    found_px = pattern_period_px(captures)
+    if found_px < period_px / PERIOD_TOLERANCE:
+        raise ProcamError(
+            f"{path}: the pattern's period is {found_px:.1f} pixels, and these weights need "
+            f"{period_px:.1f} or more; zoom the camera in, or train on a rig like this one"
+        )
+    if found_px <= period_px * PERIOD_TOLERANCE:
+        return captures
+    height, width = (round(side * period_px / found_px) for side in captures.shape[2:])
+    warnings.warn(
+        f"{path}: the pattern's period is {found_px:.1f} pixels, and these weights need "
+        f"{period_px:.1f}, so the layers are reduced to {width}×{height}",
+        stacklevel=2,
+    )
+    return interpolate(captures, (height, width), mode="bicubic", antialias=True)
+
+
 def _over_white(photos: Photographs, light: Tensor, tiles: Tensor, scene: Tensor) -> Tensor:
     if light.shape[2:] != scene.shape[2:]:
         raise ProcamError(f"{photos.frames[0]}: must have the size of the scene's photos")
@@ -209,9 +240,12 @@ def warn_of_misplaced_patterns(captures: Tensor, tiles: Tensor, paths: Sequence[
     rows, columns = captures.shape[2] // height, captures.shape[3] // width
     for capture, tile, path in zip(captures, tiles, paths, strict=False):
         whole = capture[:, : rows * height, : columns * width]
-        period = whole.reshape(3, rows, height, columns, width).mean(dim=(0, 1, 3)).cpu()
-        match = torch.corrcoef(torch.stack([period.flatten(), tile.mean(dim=0).flatten()]))[0, 1]
-        if match < MIN_PATTERN_MATCH:
+        period = whole.reshape(3, rows, height, columns, width).mean(dim=(1, 3)).cpu()
+        colour = period.mean(dim=(1, 2), keepdim=True)
+        seen, shown = period - colour, colour * (tile - tile.mean(dim=(1, 2), keepdim=True))
+        spectrum = (torch.fft.fft2(seen) * torch.fft.fft2(shown).conj()).sum(dim=0)
+        matches = torch.fft.ifft2(spectrum).real / (seen.norm() * shown.norm())
+        if matches[0, 0] < max(MIN_PATTERN_MATCH, matches.max() - BETTER_MATCH):
             warnings.warn(
                 f"{path}: the pattern is not where it should be, so the layers are wrong; "
                 "check the photos' order and their registration or homography",
