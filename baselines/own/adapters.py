@@ -35,6 +35,7 @@ class _Adapter:
         self.networks = nn.ModuleList(value for value in held if isinstance(value, nn.Module))
 
     def _call(self, name: str, *arguments: Any) -> Any:
+        self._source.enter()
         instance = self.instance
         with blaming(self._named(name), self._home):
             return getattr(instance, name)(*arguments)

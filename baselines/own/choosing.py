@@ -82,7 +82,8 @@ def _own(text: str) -> Method:
     if place.endswith(".py"):
         if not (path := Path(place).expanduser()).is_file():
             raise ProcamError(f"{place}: no such file; paths start from {Path.cwd()}")
-        return _of_class(Source(path.resolve(), attribute, _options(options, text)))
+        path, given = path.resolve(), _options(options, text)
+        return _of_class(Source(path, attribute, given, path.parent, path.read_bytes()))
     if colon and all(part.isidentifier() for part in place.split(".")):
         return _of_class(Source(place, attribute, _options(options, text), Path.cwd()))
     if colon or "/" in text:
@@ -104,7 +105,8 @@ def _of_class(source: Source, default_name: str = "") -> Method:
             f"and options are given as '{where}(option=1)'"
         ) from None
     stated = {key: getattr(kind, key) for key in _Attributes.model_fields if hasattr(kind, key)}
-    plain = {key: value for key, value in stated.items() if not inspect.isdatadescriptor(value)}
+    # A property or a method of such a name is the class's own business.
+    plain = {key: value for key, value in stated.items() if not hasattr(value, "__get__")}
     about = validate(_Attributes, plain, Path(where))
     options = ", ".join(f"{key}={value!r}" for key, value in source.options)
     name = about.name or default_name or kind.__name__

@@ -69,7 +69,9 @@ class Predictions:
         The folder must hold exactly one for each of the setup's ``count`` test images.
         """
         stems = [frame_stem(index) for index in range(count)]
-        return Replay(_exactly(self.folder / setup_folder(setup) / protocol, stems)[first:], input_size)
+        return Replay(
+            _exactly(self.folder / setup_folder(setup) / protocol, stems)[first:], input_size
+        )
 
     def separator(self, setup: str) -> "ReplayedLayers":
         """One that answers with this setup's layers."""

@@ -8,13 +8,13 @@ import inspect
 import sys
 import sysconfig
 from contextlib import suppress
-from dataclasses import dataclass
-from modulefinder import ModuleFinder
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from procam.baselines.own.blame import blaming
+from procam.baselines.own.neighbours import enter, imported_files
 from procam.errors import ProcamError
 from procam.files import sha256
 
@@ -28,7 +28,14 @@ class Source:
     attribute: str
     options: tuple[tuple[str, Any], ...] = ()
     folder: Path | None = None
-    """Where a module that is not installed is looked for."""
+    """Where imports look first."""
+    code: bytes = field(default=b"", repr=False)
+    """A file's text when the run began, so that an edit meanwhile does not change the method."""
+
+    def enter(self) -> None:
+        """Call before any of the user's code runs, which may import at any time."""
+        if self.folder:
+            enter(self.folder)
 
     def load(self) -> type:
         with blaming(f"importing {self.module}"):
@@ -73,26 +80,17 @@ class Source:
             return sorted(home.rglob("*.py"))
         if home.parent == Path(sysconfig.get_path("purelib")).resolve():
             return [home]
-        # It reads the imports without running them, and follows those that lie beside the file.
-        finder = ModuleFinder([str(home.parent)], excludes=["procam"])
-        with suppress(ImportError, SyntaxError, AttributeError):
-            finder.run_script(str(home))
-        files = (getattr(module, "__file__", None) for module in finder.modules.values())
-        return sorted({home, *(Path(file) for file in files if file)})
+        return imported_files(home)
 
     def _import(self) -> ModuleType:
-        folder = self.module.parent if isinstance(self.module, Path) else self.folder
-        # Last, so that a user's own datasets.py or utils.py hides no library from procam.
-        if folder and str(folder) not in sys.path:
-            sys.path.append(str(folder))
+        self.enter()
         if isinstance(self.module, Path):
-            return _import_file(self.module)
+            return _import_file(self.module, self.code)
         return importlib.import_module(self.module)
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, code: bytes) -> ModuleType:
     """Under a name of its own: two users' model.py, or two versions of one, must not meet."""
-    code = path.read_bytes()
     name = f"procam_method_{hashlib.sha256(bytes(path) + code).hexdigest()[:16]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
@@ -100,7 +98,6 @@ def _import_file(path: Path) -> ModuleType:
         # Dataclasses and pickle look a class's module up by name.
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            # Cached bytecode would miss an edit that keeps the file's size and second.
             exec(compile(code, path, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del sys.modules[name]

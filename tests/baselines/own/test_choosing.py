@@ -137,8 +137,9 @@ def test_a_mistake_is_named(text, code, message):
 
 def test_the_fingerprint_follows_code_neighbours_options_and_weights():
     files = {
-        "mine.py": "import choosing_layers\n" + PLAIN,
-        "choosing_layers.py": "",
+        "mine.py": "import choosing_parts.layers\n" + PLAIN,
+        "choosing_parts/layers.py": "def later(): from choosing_tools import tool",
+        "choosing_tools.py": "",
         "best.pth": "",
         "unused.py": "",
     }
@@ -150,9 +151,32 @@ def test_the_fingerprint_follows_code_neighbours_options_and_weights():
         write(name, code + "#")
         found.append(resolve_method(text).fingerprint)
 
-    assert len(set(found[:4])) == 4
-    assert found[4] == found[3]
+    assert len(set(found[:5])) == 5
+    assert found[5] == found[4]
     assert resolve_method(text[:-1] + ", width=2)").fingerprint not in found
+
+
+def test_two_methods_keep_their_own_neighbours_and_their_first_text():
+    code = """
+    import choosing_utils, choosing_nets.unet
+    class Mine:
+        def fit(self, scenes): ...
+        def separate(self, captures): ...
+        def patterns(self):
+            import numpy, choosing_late
+            found = choosing_utils.VALUE, choosing_nets.unet.VALUE, choosing_late.VALUE
+            return numpy.reshape(found, (1, 3, 1, 1))
+    """
+    for folder, value in ("old", 0.0), ("new", 1.0):
+        write(f"{folder}/model.py", code)
+        for name in "utils", "nets/unet", "late":
+            write(f"{folder}/choosing_{name}.py", f"VALUE = {value}")
+    methods = [resolve_method(f"{folder}/model.py:Mine") for folder in ("old", "new")]
+    write("old/model.py", "half an edit")
+
+    separators = [method.separator() for method in methods]
+
+    assert [float(one.patterns().sum()) for one in separators * 2] == [0, 3, 0, 3]
 
 
 def test_another_process_rebuilds_it_from_another_folder(folder):
