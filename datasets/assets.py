@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from procam.datasets.photos import find_photos
+from procam.datasets.photos import find_photos, walk
 from procam.errors import ProcamError
 from procam.simulator.sampler import Ranges
 from procam.simulator.scene.textures import count_texels
@@ -32,13 +32,8 @@ def _folder(path: Path, option: str) -> Path:
 def _find_meshes(folder: Path) -> list[Path]:
     from procam.simulator.scene.meshes import MESH_FORMATS
 
-    meshes = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix[1:].lower() in MESH_FORMATS
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    files = sorted(top / name for top, _, names in walk(folder) for name in names)
+    meshes = [path for path in files if path.suffix[1:].lower() in MESH_FORMATS]
     if not meshes:
         raise ProcamError(f"{folder}: holds no meshes; add {', '.join(MESH_FORMATS)} files")
     return meshes

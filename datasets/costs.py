@@ -33,7 +33,7 @@ class Rates(NamedTuple):
     peak_bytes: float
 
 
-OPAQUE = Rates(50e-6, 290, 110, 1200)
+OPAQUE = Rates(50e-6, 290, 120, 1500)
 TRANSLUCENT = Rates(100e-6, 440, 210, 2400)
 LARGE_PIXELS = 512 * 512
 """Smaller frames get more paths for each pixel, and hold more links."""

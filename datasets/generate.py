@@ -71,7 +71,7 @@ def generate(
             for name in plan.share
             if ledger.manifest.setups[name].state != "complete"
         ]
-        failures = _fill(orders, plan, ledger, workers, device, progress)
+        failures = _fill(orders, plan, ledger, device, progress)
         if failures and plan.is_new and workers.shard.count == 1:
             ledger.withdraw_if_empty()
     if failures:
@@ -120,6 +120,8 @@ def _plan(
     content = Content.plan(options.counts, options.seed, options.images, progress)
     wanted = job.plan(setups, options, content)
     now = job.resume(wanted, earlier, folder) if earlier else wanted
+    if options.renderer == "cycles" and not (workers.count or workers.scheduler):
+        workers = replace(workers, count=1)  # Blender takes every core.
     chosen = set(setups if only is None else only)
     asked = [name for name in setups if name in chosen]
     left = {name: setups[name] for name in asked if now.setups[name].state != "complete"}
@@ -133,7 +135,6 @@ def _fill(
     orders: list[Order],
     plan: _Plan,
     ledger: Ledger,
-    workers: Workers,
     device: str | torch.device | None,
     progress: Progress,
 ) -> dict[str, Failure]:
@@ -144,7 +145,7 @@ def _fill(
         results = run_jobs(
             make,
             orders,
-            workers,
+            plan.costs.workers,
             device=device,
             progress=progress,
             job_bytes=plan.costs.worker_bytes,

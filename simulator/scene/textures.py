@@ -12,11 +12,18 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import (
+    BITSPERSAMPLE,
+    PHOTOMETRIC_INTERPRETATION,
+    PLANAR_CONFIGURATION,
+    TiffImageFile,
+)
 
 from procam.colour import srgb_to_linear
 from procam.errors import ProcamError
 
 MAX_TEXELS = 9000 * 9000
+MAX_SIDE_PX = 2**16 - 1
 # Pillow would otherwise hand a PostScript file, whatever its suffix, to an interpreter.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "TGA")
 
@@ -38,9 +45,12 @@ def _opened(path: Path) -> Iterator[ImageFile]:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=FORMATS) as image,
+            # Given a name, Pillow would map a gray TIFF, and scramble it if it is also turned.
+            path.open("rb") as file,
+            Image.open(file, formats=FORMATS) as image,
         ):
             _check_size(image, path)
+            check_header(image, path)
             yield image
     except FileNotFoundError:
         raise ProcamError(f"{path}: no such file; restore it or name another texture") from None
@@ -48,6 +58,30 @@ def _opened(path: Path) -> Iterator[ImageFile]:
         raise _too_large(path) from None
     except (OSError, ValueError, SyntaxError, ImageCms.PyCMSError):
         raise ProcamError(f"{path}: not a readable image; save it as PNG, JPEG or TIFF") from None
+
+
+def check_header(image: ImageFile, path: Path) -> None:
+    """Refuse an image file that Pillow would misread, or choke on."""
+    if max(image.size) > MAX_SIDE_PX:
+        raise ProcamError(f"{path}: has a side of over {MAX_SIDE_PX:,} pixels; scale it down")
+    if not isinstance(image, TiffImageFile) or image.mode == "F" or _tiff_bits(image) <= 8:
+        return
+    # Pillow opens these, and gives other colours than they hold.
+    tags, is_raw = image.tag_v2, image.info["compression"] == "raw"
+    faults = {
+        "has over 16 bits a sample; save it with 8 or 16": _tiff_bits(image) > 16,
+        "stores white as 0; save it with black as 0": tags.get(PHOTOMETRIC_INTERPRETATION) == 0,
+        "stores one channel after another; save it interleaved": (
+            is_raw and tags.get(PLANAR_CONFIGURATION) == 2 and len(image.getbands()) > 1
+        ),
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise ProcamError(f"{path}: {message}")
+
+
+def _tiff_bits(image: ImageFile) -> int:
+    return max(image.tag_v2.get(BITSPERSAMPLE, [1])) if isinstance(image, TiffImageFile) else 0
 
 
 def _deep_colour(image: ImageFile, path: Path) -> NDArray[np.float32] | None:

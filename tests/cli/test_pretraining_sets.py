@@ -65,13 +65,14 @@ def test_it_is_the_set_that_pretrain_samples_whatever_the_seed(made):
 
 
 def test_a_dry_run_foretells_the_papers_set_and_writes_nothing(here, monkeypatch):
-    monkeypatch.setattr(costs.Estimate, "free_disk_bytes", 10**12)
+    monkeypatch.setattr(costs.Estimate, "free_disk_bytes", 10**11)
     monkeypatch.setattr(costs, "free_memory_bytes", lambda: 10**10)
     gigabytes = []
     for flags in ("", "--operators-only"):
         result = run("generate", f"pretrain --out new --dry-run {flags}")
         assert result.exit_code == 0, result.output
         assert re.search(r"100 setups .*with 500 train", result.stdout)
+        assert ("would be refused" in result.stdout) == (not flags)
         gigabytes.append(float(re.search(r"disk: +about ([\d.]+) GB", result.stdout)[1]))
 
     assert 1 < gigabytes[0] / (100 * 500 * 1920 * 1080 * 3e-9) < 1.3
@@ -205,7 +206,6 @@ def png_header(width, height):
         ("--count 4 --seed 5 --out frames --size 48", "was made from another setup"),
         ("--count 3 --seed 5 --out operators", "operators_only = True, not False"),
         ("--count 9 --out new --size 1024 --train 1000000", "TB of disk"),
-        ("--count 9 --out new --size 1024 --train 1000000 --dry-run", "TB of disk"),
         ("--out new --textures vast", "vast.png: a texture over 81,000,000 pixels"),
         ("--out new --images vast", "vast.png: has over"),
         ("--out new --meshes vast", "30,000,000 triangles, over the limit"),

@@ -223,8 +223,11 @@ def _foretell(
     print(f"to make: {costs.setups} of them")
     print(f"time:    about {_duration(costs.core_s)} on one CPU core{here}")
     print(f"disk:    about {size_text(costs.disk_bytes)}; {size_text(costs.free_disk_bytes)} free")
-    print(f"memory:  up to {size_text(costs.worker_bytes)} a worker{processes}", flush=True)
-    costs.check()
+    print(f"memory:  up to {size_text(costs.worker_bytes)} a worker{processes}")
+    try:
+        costs.check()
+    except ProcamError as refusal:
+        print(f"It would be refused. {refusal}")
 
 
 def _duration(seconds: float) -> str:

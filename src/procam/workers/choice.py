@@ -1,6 +1,7 @@
 """Where a user wants the jobs to run, and which share of them."""
 
 import math
+import multiprocessing
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -65,6 +66,8 @@ class Workers:
     ) -> int:
         """How many local processes to start. With 0, the jobs run in this one."""
         if jobs <= 1 or self.count == 1 or (not self.count and total_s < LEAST_SHARED_S):
+            return 0
+        if multiprocessing.current_process().daemon:  # A pool's worker may have no children.
             return 0
         fitting = int(free_memory_bytes() // job_bytes) if job_bytes else jobs
         return min(jobs, self.count or max(1, min(gpus or jobs, usable_cores(), fitting)))

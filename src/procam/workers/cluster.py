@@ -1,5 +1,6 @@
 """The workers of a running Dask cluster, as places for jobs."""
 
+import json
 import threading
 import time
 import uuid
@@ -70,10 +71,11 @@ def _connect(scheduler: str) -> Any:
         from distributed import Client
     except ImportError:
         raise ProcamError('--scheduler needs Dask; run: pip install "procam[dask]"') from None
-    where = {"scheduler_file" if Path(scheduler).is_file() else "address": scheduler}
     try:
-        return Client(timeout=CONNECT_TIMEOUT_S, set_as_default=False, **where)
-    except (OSError, ValueError, KeyError):
+        file = Path(scheduler)
+        address = str(json.loads(file.read_bytes())["address"]) if file.is_file() else scheduler
+        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError, KeyError, TypeError):
         raise ProcamError(
             f"--scheduler: no Dask scheduler answers at {scheduler}; "
             "give its address, such as tcp://node1:8786, or its scheduler file"

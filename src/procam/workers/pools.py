@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -19,7 +19,7 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS
 
 
 class Pool(Protocol):
-    def places(self) -> Iterable[Hashable]:
+    def places(self) -> Iterable[Any]:
         """Those that there are now."""
 
     def submit(self, place: Any, work: Work, job: Any) -> Future[Outcome]: ...

@@ -4,10 +4,10 @@ import math
 import re
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
@@ -53,20 +53,22 @@ def run_jobs(
     if not jobs:
         return
     waiting = deque(jobs)
-    running: dict[Future[Outcome], tuple[J, Hashable]] = {}
+    running: dict[Future[Outcome], tuple[J, Any]] = {}
     named = None if device is None else str(device)
+    workers = workers or Workers()
     pool: Pool
-    if workers and workers.scheduler:
+    if workers.scheduler:
         pool = Cluster(workers.scheduler, named, progress)
     else:
         gpus = visible_gpus(named)
-        count = (workers or Workers()).processes(len(jobs), job_bytes, total_s, len(gpus))
+        count = workers.processes(len(jobs), job_bytes, total_s, len(gpus))
         count = max(count, int(isolated))
         pool = LocalProcesses(count, gpus, progress) if count else ThisProcess(named, progress)
     with closing(pool):
         while waiting or running:
             busy = {place for _, place in running.values()}
-            for place in pool.places():
+            places: Iterable[Any] = pool.places()
+            for place in places:
                 if waiting and place not in busy:
                     job = waiting.popleft()
                     running[pool.submit(place, work, job)] = job, place

@@ -3,6 +3,7 @@ from typing import get_args
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image, ImageCms
 from skimage.color import rgb2xyz
 from skimage.color.colorconv import rgb_from_xyz
@@ -92,3 +93,16 @@ def test_a_print_is_not_stretched_but_a_file_spans_the_surface(tmp_path, build):
     )
     assert printed.triangles.uv.max(axis=0) == pytest.approx((1, 0.25))
     assert papered.triangles.uv.max(axis=0) == pytest.approx((1, 1))
+
+
+def test_tiffs_that_pillow_would_misread(tmp_path):
+    gray = np.arange(24, dtype=np.uint8).reshape(4, 6) * 10
+    tifffile.imwrite(tmp_path / "turned.tif", gray, extratags=[(0x0112, "H", 1, 6)])
+    tifffile.imwrite(tmp_path / "upright.tif", np.rot90(gray, -1))
+    tifffile.imwrite(tmp_path / "negative.tif", gray.astype(np.uint16), photometric="miniswhite")
+
+    turned, upright = (read_texture(tmp_path / f"{name}.tif") for name in ("turned", "upright"))
+
+    assert np.array_equal(turned, upright)
+    with pytest.raises(ProcamError, match="stores white as 0"):
+        read_texture(tmp_path / "negative.tif")
