@@ -2,8 +2,8 @@
 
 python scripts/publish_results.py RUN_FOLDER NAME [--without-times]
 
-It becomes benchmark/published/SUITE/NAME. Its rows replace those of the same method and seed in the suite's
-other published runs, wherever the two would be on one board.
+It becomes benchmark/published/SUITE/NAME. Its rows replace those of the same method and seed
+in the suite's other published runs, wherever the two would be on one board.
 """
 
 import argparse

@@ -82,8 +82,9 @@ def _causes(board: Board, main: Board) -> list[str]:
         "scores are": (ORIGINS[ours.origin], ORIGINS[theirs.origin]),
         "convention is": (ours.convention, theirs.convention),
         "reference is": (ours.reference, theirs.reference),
-        "budget is": (board.budget or usual, main.budget or usual),
     }
+    if ours.suite == theirs.suite:
+        differences["budget is"] = board.budget or usual, main.budget or usual
     causes = [f"{what} {a}, not {b}" for what, (a, b) in differences.items() if a != b]
     if not causes or (ours.suite == theirs.suite and ours.data_id != theirs.data_id):
         causes.append("data differs, as after an edit to the suite or with other images")

@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -18,11 +19,11 @@ from procam.benchmark.report import wording
 from procam.benchmark.report.ranking import Ranking, Standing
 
 MAX_METHODS = 24
-MAX_LETTERS = 20
+MAX_LETTERS = 18
 COSTS = {"captures": "captures", "frame_s": "time per frame", "fit_s": "time to fit"}
-_WIDTH_IN, _LINE_IN, _ABOVE_IN, _BELOW_IN = 4.4, 0.17, 0.42, 0.45
+_WIDTH_IN, _LINE_IN, _ABOVE_IN, _BELOW_IN = 4.4, 0.17, 0.36, 0.45
 _INK, _MUTED, _RULE, _ACCENT = "#1c1b19", "#66625a", "#e2ded5", "#b4480b"
-_DEVICE_MARKERS = "osD^vP"
+_DEVICE_MARKERS = "osDph8"
 _STYLE = {
     "font.size": 8.5,
     "text.parse_math": False,
@@ -50,9 +51,9 @@ class Chart:
 
 def charts(ranking: Ranking) -> Iterator[Chart]:
     """The means with their intervals, and PSNR against each cost that some method has."""
-    scored = [s for s in ranking.standings if math.isfinite(s.means.get("psnr", math.nan))]
+    scored = [s for s in ranking.standings if _has(s, "psnr")]
     for column in "psnr", *COSTS:
-        if not (shown := [s for s in scored if column in s.means][:MAX_METHODS]):
+        if not (shown := [s for s in scored if _has(s, column)][:MAX_METHODS]):
             continue
         devices = [*dict.fromkeys(map(_device, shown))] if column.endswith("_s") else []
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -61,6 +62,10 @@ def charts(ranking: Ranking) -> Iterator[Chart]:
             _label(figure, ranking)
             files = {suffix: _saved(figure, suffix) for suffix in _UNDATED}
         yield Chart(column, files, devices)
+
+
+def _has(standing: Standing, column: str) -> bool:
+    return math.isfinite(standing.means.get(column, math.nan))
 
 
 def _means(standings: list[Standing]) -> Figure:
@@ -77,7 +82,7 @@ def _means(standings: list[Standing]) -> Figure:
 
 def _against(column: str, standings: list[Standing], devices: list[str]) -> Figure:
     """Names stand in a column, in the order of their scores, so that they never collide."""
-    figure, axes = _canvas(max(2.1, _LINE_IN * len(standings)), left=0.12, right=0.66)
+    figure, axes = _canvas(max(2.1, _LINE_IN * len(standings)), left=0.12, right=0.65)
     standings = sorted(standings, key=lambda standing: standing.means["psnr"])
     points = np.array([(standing.means[column], standing.means["psnr"]) for standing in standings])
     markers = dict(zip(devices, itertools.cycle(_DEVICE_MARKERS)))
@@ -99,8 +104,14 @@ def _against(column: str, standings: list[Standing], devices: list[str]) -> Figu
             linewidth=0.5,
             clip_on=False,
         )
-        where = {"transform": axes.transAxes, "va": "center"}
-        axes.text(1.075, height, _name(standing), color=_colour(standing), **where)
+        where: dict[str, Any] = {"transform": axes.transAxes, "va": "center"}
+        axes.text(
+            1.075,
+            height,
+            f"{standing.rank or '–'} {_name(standing)}",
+            color=_colour(standing),
+            **where,
+        )
     if len(devices) > 1:
         for device, marker in [*markers.items()][: len(_DEVICE_MARKERS)]:
             axes.plot([], [], marker, color=_MUTED, markersize=4, label=f" {_short(device, 32)}")
@@ -148,14 +159,29 @@ def _canvas(plot_in: float, left: float, right: float) -> tuple[Figure, Axes]:
 def _dot(axes: Axes, x: float, y: float, standing: Standing, marker: str = "o") -> None:
     colour = _colour(standing)
     face = colour if standing.rank else "white"
-    axes.plot(x, y, marker, color=colour, markerfacecolor=face, markersize=4.5, zorder=3)
+    above = 3 + 1 / (standing.rank or math.inf)
+    edge = "white" if standing.rank else colour
+    axes.plot(x, y, marker, mec=edge, mfc=face, mew=0.6, ms=10, zorder=above, clip_on=False)
+    # The rank tells apart two points on one line.
+    centred: dict[str, Any] = {"ha": "center", "va": "center_baseline", "zorder": above}
+    axes.text(x, y, str(standing.rank or ""), color="white", size=6, weight="bold", **centred)
 
 
 def _label(figure: Figure, ranking: Ranking) -> None:
     """A figure travels without its page."""
-    lines = textwrap.wrap(wording.printable(wording.caption(ranking)), 104, max_lines=3)
+    board, row = ranking.board, ranking.board.first
+    facts = [
+        ranking.protocol,
+        wording.ORIGINS[row.origin],
+        "* reduced budget" * wording.is_reduced(board),
+        f"{row.convention} convention",
+        "against Nayar's estimate" * (row.reference == "nayar"),
+        board.budget,
+        row.suite,
+    ]
+    lines = textwrap.wrap(wording.printable(" · ".join(filter(None, facts))), 80, max_lines=2)
     top = 1 - 0.04 / figure.get_figheight()
-    figure.text(0.015, top, "\n".join(lines), fontsize=5.5, color=_MUTED, va="top")
+    figure.text(0.015, top, "\n".join(lines), fontsize=6.5, color=_MUTED, va="top")
 
 
 def _saved(figure: Figure, suffix: str) -> bytes:

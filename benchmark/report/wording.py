@@ -75,9 +75,10 @@ def number(standing: Standing, column: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    units = (3600, "h", 7200), (60, "min", 120), (1, "s", 1), (1e-3, "ms", 1e-3)
-    size, unit = next(((size, unit) for size, unit, at in units if seconds >= at), (1e-6, "µs"))
-    return f"{seconds / size:.{1 if seconds / size < 10 else 0}f} {unit}"
+    units = (3600, "h", 7200), (60, "min", 120), (1, "s", 1)
+    size, unit = next(((size, unit) for size, unit, at in units if seconds >= at), (1e-3, "ms"))
+    amount = seconds / size
+    return f"{amount:.{(amount < 10) + (amount < 1)}f} {unit}"
 
 
 def interval(standing: Standing, between: str = " to ") -> str:

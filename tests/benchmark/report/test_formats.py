@@ -41,7 +41,7 @@ def test_the_published_means_are_those_that_pandas_finds(published):
 def test_every_published_method_has_its_source(published):
     entrants = [e for board in published[1].boards for e in board.entrants]
 
-    assert {e.name for e in entrants if not e.about.citation} <= {"true-layers", "uncompensated"}
+    assert {e.name for e in entrants if not e.about.citation} <= {"true-layers"}
 
 
 def test_markdown_and_latex_have_the_best_ranked_score_in_bold_and_their_labels(published):
