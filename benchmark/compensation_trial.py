@@ -91,8 +91,9 @@ class CompensationTrial:
             desired = task.desired(example)
             inputs = task.compensate(method, desired.clone())
             seen = task.show(inputs, self.rig(), self.seed, int(example))
-            shown = seen, task.surface, desired, inputs, task.rectangle
-            self.picture.add_compensation(*names, *shown)
+            self.picture.add_compensation(
+                *names, seen, task.surface, desired, inputs, task.rectangle
+            )
         elif self.picture and not self.plan.has_rigs:
             found = task.compensate(method, task.test_captures(example))
             true_input = self.recording.inputs("test")[example]

@@ -65,6 +65,6 @@ def _after_failure(order: Order, failure: Failure) -> list[Order]:
         error = late
     lost = order.watch.staked() or [row for cell in cells for row in cell.owed]
     order.batch.folder.add(replace(row, error=cause(error)) for row in lost)
-    last = next(n for n, cell in enumerate(cells) if lost[-1].key == cell.owed[-1].key)
-    rest = cells[last + 1 :]
+    names = [(cell.setup, cell.job.method.name) for cell in cells]
+    rest = cells[names.index((lost[-1].setup, lost[-1].method)) + 1 :]
     return [replace(order, batch=replace(order.batch, cells=rest))] if rest else []

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from procam.baselines.registry import METHODS
 from procam.benchmark.about import About, add_about, read_about
-from procam.benchmark.batches import Piece, make_batches, share_of
+from procam.benchmark.batches import Batch, Piece, make_batches, share_of
 from procam.benchmark.folder import DATASET, RunFolder
 from procam.benchmark.identity import data_hash, data_id
 from procam.benchmark.locks import WHOLE, turn
@@ -76,7 +76,7 @@ def run_session(
             first_seed, rows = _begin(workspace, plans, datasets, announce)
         if done := {row.key for row in rows if row.status == "ok"}:
             announce(f"keeping {len(done)} finished rows of {out}")
-        batches = []
+        batches: list[Batch] = []
         for index, (plan, share) in enumerate(zip(seeded, shares, strict=True)):
             folder = RunFolder(out.absolute(), None if plan.seed == first_seed else plan.seed)
             batches += make_batches(plan, datasets[index % len(plans)][0], folder, share, done)
@@ -98,7 +98,9 @@ def _begin(
     announce: Announce,
 ) -> tuple[int, list[Row]]:
     """Bind the folder to this run's data and methods. Returns its first seed and its rows."""
-    folder, data, ids = RunFolder(workspace.folder), {}, {}
+    folder = RunFolder(workspace.folder)
+    data: dict[str, Any] = {}
+    ids: dict[str, str] = {}
     for plan, (dataset, used) in zip(plans, datasets, strict=True):
         data |= _data(plan, dataset, used)
         identity = data_id(dataset.manifest, plan.part.outline.splits)
@@ -147,7 +149,8 @@ def _changed(workspace: Workspace, plans: Sequence[Plan]) -> dict[str, str]:
 
 def _choices(plans: Sequence[Plan], but: Iterable[str] = ()) -> dict[str, Any]:
     """What decides a score, besides the data and the seed. Rows that differ in it must not mix."""
-    choices = {"suite": plans[0].part.outline.label or "none", "convention": plans[0].convention}
+    label = plans[0].part.outline.label
+    choices: dict[str, Any] = {"suite": label or "none", "convention": plans[0].convention}
     for plan in plans:
         for job in (job for job in plan.jobs if job.method.name not in but):
             values = job.steps, job.pairs, job.weights, job.settings, job.method.fingerprint

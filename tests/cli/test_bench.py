@@ -190,6 +190,10 @@ def test_failed_rows_are_kept_and_set_the_exit_status(tmp_path):
     assert "use more pixels" in finished.stderr.splitlines()[-1]
     assert rows["compenhr", "surrogate"]["status"] == "failed"
     assert rows["nayar-2", "direct"]["status"] == "ok"
+    without = procam(
+        "bench", tmp_path / "dots.toml", "--out", tmp_path / "out", "--method", "nayar-2"
+    )
+    assert (without.exit_code, results(tmp_path / "out")) == (0, rows)
 
 
 @pytest.mark.parametrize("command", [["demo"], ["bench", "tiny"]])

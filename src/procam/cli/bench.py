@@ -166,11 +166,12 @@ def run_and_print(
             say(f"wrote {path}")
     if request.workers and request.workers.shard.count > 1:
         say(f"shard {request.workers.shard} is done; the table is whole once the others are")
-        rows = asked
     if baseline:
         _judge(asked, baseline)
-    if failed := [row for row in rows if row.status != "ok"]:
-        raise ProcamError(f"{len(failed)} of {len(rows)} rows failed; the first: {failed[0].error}")
+    # Not those of another shard, or of a method that has since been given up.
+    if failed := [row for row in asked if row.status != "ok"]:
+        count = f"{len(failed)} of {len(asked)}"
+        raise ProcamError(f"{count} rows failed; the first: {failed[0].error}")
 
 
 def _judge(rows: Sequence["Row"], baseline: "Baseline") -> None:
