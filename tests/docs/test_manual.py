@@ -25,6 +25,7 @@ import procam
 from procam.cli import app
 from procam.datasets.stacks import find_frames, read_frame, write_frame
 from procam.simulator.presets import load_preset
+from procam.simulator.setup.objects import Rectangle
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -32,7 +33,9 @@ NOT_RUN = {
     "needs Blender": r"cycles|export blend|save_blend",
     "needs the authors' weights": r"compenhr\.pth",
     "needs a cluster": r"--scheduler|SLURM|dask_jobqueue",
-    "has placeholders": r"--setup (NAME|OTHER)",
+    "needs a camera's photos": r"procam learn|--homography|--frames|then project and capture",
+    "needs hundreds of pairs": r"procam ablate",
+    "path-traces to convergence": r"procam verify (corner|my-rig)|VerifyOptions",
 }
 SMALLER = {"--count": "2", "--size": None, "--spp": "16"}
 
@@ -52,7 +55,9 @@ def words(line):
 def run(line):
     program, *arguments = words(line)
     for index, word in enumerate(arguments[:-1]):
-        if word in SMALLER:
+        if (word, arguments[index + 1]) == ("--method", "all"):
+            arguments[index + 1] = "oracle"
+        elif word in SMALLER:
             arguments[index + 1] = SMALLER[word] or re.sub(r"\d+", "64", arguments[index + 1])
     if program == "pytest":
         before = set(sys.modules)
@@ -93,6 +98,17 @@ def real_captures(folder):
     run("procam export compennet simulated --no-warped --out " + str(folder))
 
 
+def real_setup(folder):
+    real_captures("exported")
+    shutil.copytree("exported", folder.parent, dirs_exist_ok=True)
+    (folder.parent / "corner").rename(folder)
+
+
+def separator(folder):
+    run("procam bench separation-tiny --method learned-2 --out learned")
+    shutil.copytree("learned/models/learned-2", folder)
+
+
 def tiles(folder):
     folder.mkdir(parents=True)
     write_frame(folder / "0.png", np.full((1, 1, 3), 255, np.uint8))
@@ -111,6 +127,9 @@ FILES = {
     "data/sampled": dataset,
     "data/other": dataset,
     "captures": real_captures,
+    "rig": real_setup,
+    "data/light1/pos1/cloud_np": real_setup,
+    "model": separator,
     "layers/patterns": tiles,
 }
 
@@ -124,15 +143,17 @@ def provide(names):
 def variables():
     setup = load_preset("corner")
     rig, images = procam.Rig.trace(setup), torch.rand(2, 3, 64, 64)
-    pictures = rig(images)
+    pictures = rig(images).detach()
+    glossy = Rectangle(size_m=(2, 2), material={"gloss": 0.2, "roughness": 0.5})
     return {
         **dict.fromkeys(("seen", "desired", "found", "true", "captured_linear"), pictures),
         "lit": torch.from_numpy(rig.geometry.lit),
         "frames": images,
         "images": images,
+        "light": images,
         "procam": procam,
         "rig": rig,
-        "setup": setup,
+        "setup": setup.model_copy(update={"objects": (glossy,)}),
         "torch": torch,
     }
 
