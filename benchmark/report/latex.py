@@ -1,5 +1,6 @@
 """The tables for a paper. They need booktabs, and no other package or font."""
 
+import string
 import unicodedata
 from collections.abc import Iterable, Iterator
 
@@ -98,7 +99,7 @@ def escaped(text: str) -> str:
 def _character(character: str) -> str:
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(accents))):
-        return f"\\{accent}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0] in string.ascii_letters and (accent := _ACCENTS.get(parts[1:])):
+        return f"\\{accent}{{{parts[0]}}}"
     return f"{{[U+{ord(character):04X}]}}"

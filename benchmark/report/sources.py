@@ -10,6 +10,7 @@ from procam.benchmark.about import About, read_about
 from procam.benchmark.results import RESULTS, Row, read_results
 from procam.errors import ProcamError
 
+PROTOCOLS = {"compensation": ("surrogate", "closed-loop"), "separation": ("direct", "global")}
 PUBLISHED = "published"
 PUBLISHED_FOLDER = Path(__file__).parent.with_name(PUBLISHED)
 """It holds a run folder at each ``SUITE/RUN``."""
@@ -60,6 +61,12 @@ def _files(name: str) -> Iterator[Path]:
 def _read(path: Path) -> Source:
     if not (rows := read_results(path)):
         raise ProcamError(f"{path}: has no rows; let `procam bench` finish a method first")
+    for task, protocol in dict.fromkeys((row.task, row.protocol) for row in rows):
+        if protocol not in PROTOCOLS.get(task, ()):
+            raise ProcamError(
+                f"{path}: task and protocol: {task!r} with {protocol!r} is unknown; "
+                f"name a {RESULTS} as `procam bench` wrote it"
+            )
     if path.name != RESULTS:
         # What lies beside a renamed file may be anyone's.
         return Source(path.stem, rows)

@@ -139,7 +139,9 @@ def listed(names: Sequence[str]) -> str:
 
 def printable(text: str) -> str:
     """Without the characters that steer a terminal or break a line."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
 def _gaps(ranking: Ranking) -> Iterator[str]:

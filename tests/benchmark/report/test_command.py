@@ -14,6 +14,7 @@ from procam.benchmark.picture_files import Key, PictureFiles
 from procam.benchmark.report import figures
 from procam.benchmark.report.output import LEDGER, write_files
 from procam.benchmark.report.sources import open_sources
+from procam.cli import demo
 from procam.errors import ProcamError
 
 
@@ -145,12 +146,18 @@ def test_two_folders_of_one_name_are_two_sources(rows, run_folder):
     assert [source.name for source in open_sources(folders)] == ["ann/results", "bob/results"]
 
 
+def capitalise_the_task(run):
+    text = (run / "results.csv").read_text("utf-8")
+    (run / "results.csv").write_text(text.replace("compensation", "Compensation"), "utf-8")
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
         (shutil.rmtree, "no such file or folder; name the --out of a `procam bench`"),
         (lambda run: (run / "results.csv").unlink(), "holds no results.csv"),
         (lambda run: (run / "results.csv").write_text(""), "has no rows"),
+        (capitalise_the_task, "'Compensation' with 'closed-loop' is unknown"),
         (lambda run: (run / "methods.json").write_text("{"), "methods.json: is damaged"),
     ],
 )
@@ -163,6 +170,15 @@ def test_bad_input_is_refused_before_anything_is_written(
 
     assert (finished.exit_code, cause in finished.stderr) == (1, True)
     assert not (tmp_path / "site").exists()
+
+
+def test_the_demo_ends_by_naming_its_page(procam, rows, run_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(demo, "bench", lambda suite, out: run_folder(out.name, rows("x", [20])))
+
+    finished = procam("demo", "--out", tmp_path / "demo")
+
+    assert finished.stderr.split()[-1] == str(tmp_path / "demo/report/index.html")
+    assert (tmp_path / "demo/report/index.html").exists()
 
 
 def test_a_report_needs_no_torch():
