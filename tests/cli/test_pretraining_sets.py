@@ -281,3 +281,15 @@ def test_verify_refuses_a_manifest_that_is_newer_or_not_ours(here, change, cause
 
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_an_imported_dataset_is_verified_but_not_generated_into(here):
+    run("export", "compennet frames --out folders")
+    assert run("import", "compennet folders --out real").exit_code == 0
+    assert "all 4 files are intact" in run("verify", "real").stdout
+    path = next((here / "real/setups").glob("*.h5"))
+
+    path.write_bytes(path.read_bytes()[:100])
+
+    assert f"{path.name}: truncated: 100 of" in run("verify", "real").stdout
+    assert "holds imported captures" in run("generate", f"{SMALL} --count 1 --out real").stderr
