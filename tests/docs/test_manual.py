@@ -180,6 +180,21 @@ def is_run(text):
     return not any(re.search(pattern, text) for pattern in NOT_RUN.values())
 
 
+def run_python(code, names):
+    """A block may write to the folder of a command that it is an alternative to."""
+    taken = []
+    for _ in range(2):
+        try:
+            return exec(code, names)
+        except procam.ProcamError as error:
+            if "name a new" not in str(error):
+                raise
+            taken.append(str(error).partition(": ")[0])
+            for folder in taken:
+                shutil.rmtree(folder)
+    return exec(code, names)
+
+
 def run_shell(block):
     out = None
     for line in lines(block):
@@ -206,7 +221,7 @@ def test_the_examples_run(page, miniature, tmp_path, monkeypatch):
         elif is_run(block):
             written = re.findall(r'generate\(.*?"(data)"', block)
             provide(name for name in re.findall(r'"([\w./-]+)"', block) if name not in written)
-            exec(compile(block, f"{page}: {block[:60]!r}", "exec"), names)
+            run_python(compile(block, f"{page}: {block[:60]!r}", "exec"), names)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])

@@ -81,8 +81,9 @@ class Case:
         """How close the camera comes to the test images when its output is projected."""
         task, watched = self._task, _Watched(method, self._task.input_size)
         scores = task.closed_loop(watched, self._rig, convention, seed)
-        frames = task.show(watched.first, self._rig, seed), self.desired(EXAMPLES)
-        return Comparison.of(scores, "closed-loop", convention, *map(task.rectangle.crop, frames))
+        seen = task.rectangle.crop(task.show(watched.first, self._rig, seed))
+        wanted = task.rectangle.crop(self.desired(EXAMPLES))
+        return Comparison.of(scores, "closed-loop", convention, seen, wanted)
 
     def scenes(self, steps: int | None = None, seed: int = 0) -> SeparationScenes:
         """What a separator's ``fit`` takes: the other built-in rigs, coaxial if this one is."""
