@@ -73,7 +73,8 @@ PUBLIC = {
     },
     "Testing": {"testing": "Case Checks Comparison compare"},
     "Jobs": {
-        "jobs.pretrain": "pretrain Sampled",
+        "jobs.pretrain": "pretrain",
+        "datasets.pretraining": "Sampled",
         "jobs.prepare": "prepare",
         "jobs.compensate": "compensate Request Written",
         "jobs.twins": "fit_twins",
@@ -142,7 +143,7 @@ def _cell(text: str) -> str:
 
 
 def api_page() -> str:
-    lines = ["# Python reference", "", GENERATED, ""]
+    lines = ["# Python reference", "", GENERATED, "<!-- fmt:off -->", ""]
     lines += [
         "[Python](python.md) introduces these. `Setup`, `Rig`, `metrics` and `ProcamError` are",
         "also attributes of `procam`. Names that are not listed here may change.",

@@ -170,7 +170,8 @@ def predict(inputs, predictions):
 
 def photograph(patterns, folder):
     """Stands for the reader, with a coaxial rig that shows each pattern as it is."""
-    shutil.rmtree(folder, ignore_errors=True)
+    if Path(folder).exists():
+        return
     Path(folder).mkdir()
     for path in find_frames(Path(patterns)):
         write_frame(Path(folder, path.name), read_frame(path) // 2 + 8)
