@@ -18,7 +18,12 @@ from procam.datasets.generate import generate
 from procam.datasets.manifest import Manifest
 from procam.datasets.options import GenerateOptions
 
-PUBLISHED = Path(__file__).parents[2] / "docs" / "results"
+ROOT = Path(__file__).parents[2]
+PUBLISHED = {
+    "compensation-small": "benchmark/published/compensation-small/baselines/results.csv",
+    "separation-small": "benchmark/published/separation-small/baselines/results.csv",
+    "compensation-ablations": "docs/results/compensation-ablations.csv",
+}
 
 
 def identity_of(part):
@@ -27,12 +32,10 @@ def identity_of(part):
     return data_id(job.plan(part.setups, options, content), part.outline.splits)
 
 
-@pytest.mark.parametrize(
-    "suite", ["compensation-small", "compensation-ablations", "separation-small"]
-)
+@pytest.mark.parametrize("suite", PUBLISHED)
 def test_a_new_run_joins_the_published_rows_and_an_edited_suite_does_not(suite):
     [part] = suite_parts(suite)
-    old = [row for row in read_results(PUBLISHED / f"{suite}.csv") if row.reference != "nayar"]
+    old = [row for row in read_results(ROOT / PUBLISHED[suite]) if row.reference != "nayar"]
     name, setup = next(iter(part.setups.items()))
     edited = replace(part, setups=part.setups | {name: setup.rescaled(0.5)})
     same, other = (
