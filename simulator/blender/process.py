@@ -13,7 +13,7 @@ import weakref
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-import procam
+from procam import errors
 from procam.errors import ProcamError
 from procam.simulator.blender.messages import receive, send
 
@@ -35,7 +35,7 @@ class Worker:
         try:
             # -P keeps the worker's own folder, whose names could hide Blender's, off sys.path.
             self._process = subprocess.Popen(
-                [self._python, "-P", _SCRIPT, Path(procam.__file__).parent],
+                [self._python, "-P", _SCRIPT, Path(errors.__file__).parent],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
