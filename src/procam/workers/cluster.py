@@ -48,8 +48,9 @@ class Cluster:
         return self._addresses
 
     def submit(self, place: str | None, work: Work, job: Any) -> Future[Outcome]:
-        preferred = {"workers": [place], "allow_other_workers": True} if place else {}
-        executor = self._client.get_executor(pure=False, **preferred)
+        # Places only count the jobs in flight. A job that preferred a worker which then died
+        # would never be given to one that joins later.
+        executor = self._client.get_executor(pure=False)
         # In a partial, since Dask takes apart the dataclasses and mappings among its arguments.
         run = partial(_run, work, job, self._device, self._topic, version("procam"))
         return executor.submit(run)
