@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
+from procam.baselines.compensation import network
 from procam.baselines.entry import CompensationMethod, Method, SeparationMethod
 from procam.baselines.shared import Stage
 
@@ -18,6 +19,12 @@ def default_steps(input_shapes: Iterable[tuple[int, int]], device: torch.device)
         return None
     pixels = max(height * width for height, width in input_shapes)
     return max(MIN_CPU_STEPS, round(CPU_PIXEL_STEPS // pixels, -2))
+
+
+def limit_of_own(method: Method, limit: int | None) -> int | None:
+    """Where ``limit`` cuts the built-in networks, it holds for a user's compensator too."""
+    is_unbounded = method.is_own and method.task == "compensation" and method.paper_steps is None
+    return limit if is_unbounded and limit and limit < network.SCHEDULE.steps else None
 
 
 def steps_for(method: Method, asked: int | None, limit: int | None) -> int | None:

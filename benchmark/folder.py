@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from procam.benchmark.locks import is_alone, turn
 from procam.benchmark.picture import Picture
+from procam.benchmark.picture_files import PictureFiles
 from procam.benchmark.results import RESULTS, Row, read_results, write_results
 from procam.benchmark.workspace import SCRATCH, fingerprint
 
@@ -81,6 +82,8 @@ class RunFolder:
         if scored:
             home.mkdir(parents=True, exist_ok=True)
             write_results(scored, home / RESULTS)
+        for row in scored:
+            PictureFiles(self.path).remove(method, row.setup, row.protocol)
         for kind in MODELS, SCRATCH:
             for path in list((self.path / kind).glob("*")):
                 if path.name.partition("@")[0] != _file_name(method):

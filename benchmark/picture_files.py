@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 FORMAT_VERSION = 1
 PICTURES = "pictures"
@@ -39,6 +39,13 @@ class PictureFiles:
 
     def find(self, key: Key) -> Path | None:
         return next((p for p in (self.path(key), self._panel(key)) if p and p.is_file()), None)
+
+    def remove(self, method: str, setup: str, protocol: str) -> None:
+        """Those that one row of a method may have."""
+        keys = (Key(kind, setup, protocol, method) for kind in get_args(Kind))
+        for key in Key("patterns", method=method), *keys:
+            while path := self.find(key):
+                path.unlink()
 
     def _panel(self, key: Key) -> Path | None:
         """Where procam 0.2 kept this picture, if it made one."""

@@ -11,7 +11,7 @@ from procam.baselines.entry import CompensationMethod, Method, SeparationMethod
 from procam.baselines.registry import as_run, read_weights
 from procam.baselines.shared import Shared, Stage, cache_folder
 from procam.baselines.training import Training
-from procam.benchmark.budget import budget_label, default_steps, steps_for
+from procam.benchmark.budget import budget_label, default_steps, limit_of_own, steps_for
 from procam.benchmark.choosing import A_RIG, choose_methods, resolved
 from procam.benchmark.request import Request
 from procam.benchmark.sealing import with_seals
@@ -141,6 +141,9 @@ def make_plans(parts: Sequence[Part], request: Request) -> list[Plan]:
             )
         if "nayar" in references and any(job.method.task == "separation" for job in jobs):
             jobs.append(Job(TRUTH))
+        twins = {}
+        if request.twins is not None and part.stored:
+            twins = find_twins(Path(request.twins), [part.stored[name] for name in setups])
         plans.append(
             Plan(
                 part=part,
@@ -152,7 +155,7 @@ def make_plans(parts: Sequence[Part], request: Request) -> list[Plan]:
                 seed=shared.seed,
                 references=references,
                 shared=shared,
-                twins={} if request.twins is None else find_twins(Path(request.twins), setups),
+                twins=twins,
             )
         )
     if not any(plan.jobs for plan in plans):
@@ -179,7 +182,7 @@ def _job(
     shared: Shared,
 ) -> Job:
     suites = part.outline.steps_of(method.name)
-    steps = steps_for(method, request.steps or suites, limit)
+    steps = steps_for(method, request.steps or suites or limit_of_own(method, limit), limit)
     pairs = _pairs(method, request.pairs, part, setups)
     amounts = (
         (steps, steps_for(method, suites, None), "steps"),

@@ -109,8 +109,10 @@ def _outcomes(
     recording, seed = batch.dataset[name], derive_seed(plan.seed, "bench", name)
     if kept.rig is None or kept.setup != (recording.path, seed):
         kept.setup, kept.trial = (recording.path, seed), None
-        load = plan.twins[name].rig if name in plan.twins else stored_rig
-        kept.rig = cache(partial(load, recording, plan.device))
+        if twin := plan.twins.get(name):
+            kept.rig = cache(partial(Rig.load, twin.path, plan.device))
+        else:
+            kept.rig = cache(partial(stored_rig, recording, plan.device))
     report = partial(_report, progress, f"{name}: {job.method.name}")
     if job.method.task == "separation":
         rig = kept.rig if recording.has_rig else partial(stored_rig, recording, plan.device)

@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from procam.compute import torch_device
@@ -27,7 +29,7 @@ def fit_twin(
     source: Source,
     setup: str | None = None,
     pairs: int | None = None,
-    projector_xy: Tensor | None = None,
+    projector_xy: Tensor | NDArray[Any] | None = None,
     device: str | torch.device | None = None,
     progress: Progress = silent,
 ) -> Rig:
@@ -43,26 +45,37 @@ def fit_twin(
     bit_depth = {1: 8, 2: 16}.get(captures.array([]).itemsize)
     is_linear = recording.is_linear or bit_depth is None
 
-    def read(split: Split, numbers: range) -> Iterator[tuple[Tensor, Tensor]]:
-        stacks = recording.inputs(split), recording.captures(split)
-        for start in range(0, len(numbers), 4):
-            inputs, seen = (stack[numbers[start : start + 4]].to(place) for stack in stacks)
-            yield inputs, seen
-
     try:
         count = pairs_to_use(
             min(pairs or spare, spare), recording.input_size, recording.camera_size
         )
         encoded = (
             (inputs, seen.clamp(min=0) ** (1 / USUAL_GAMMA) if is_linear else seen)
-            for inputs, seen in read("train", range(count))
+            for inputs, seen in _read(recording, "train", range(count), place)
         )
         evidence = Evidence.gather(encoded, count)
-        rig = fit_rig(evidence, bit_depth or "float", is_linear, projector_xy, progress)
+        given_xy = None if projector_xy is None else torch.as_tensor(projector_xy)
+        rig = fit_rig(evidence, bit_depth or "float", is_linear, given_xy, progress)
     except ProcamError as error:
         raise ProcamError(f"{recording.path}: {error}") from None
-    rig.held_out = held_out_error(rig, read(split, held_out), fitted_pairs=count)
+    rig.held_out = held_out_error(rig, _read(recording, split, held_out, place), fitted_pairs=count)
     return rig
+
+
+def predicted_db(twin: Rig, recording: Recording) -> float:
+    """The PSNR on the first few captures that a fit to ``recording`` would have held out."""
+    split, held_out = _held_out(recording)
+    pairs = _read(recording, split, held_out[:4], twin.device)
+    return held_out_error(twin, pairs, fitted_pairs=0).psnr_db
+
+
+def _read(
+    recording: Recording, split: Split, numbers: range, place: torch.device
+) -> Iterator[tuple[Tensor, Tensor]]:
+    stacks = recording.inputs(split), recording.captures(split)
+    for start in range(0, len(numbers), 4):
+        inputs, seen = (stack[numbers[start : start + 4]].to(place) for stack in stacks)
+        yield inputs, seen
 
 
 def _recording(source: Source, setup: str | None) -> Recording:

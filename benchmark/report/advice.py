@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from procam.benchmark.report.merging import Board, Entrant, grouped
+from procam.benchmark.report.merging import Board, Entrant, amounts_of, grouped
 from procam.benchmark.report.ranking import Ranking
 from procam.benchmark.report.sources import published_suites
 from procam.benchmark.report.wording import ORIGINS, listed
@@ -51,7 +51,7 @@ def _kept_apart(board: Board, boards: list[Board]) -> Iterator[Notice]:
         causes = "; ".join(f"{its} {cause}" for cause in _causes(board, main))
         text = f"{listed(left)} {verb} not ranked with {others}: {causes}."
         if main.first.origin == board.first.origin or _is_published(main):
-            yield Notice(board, f"{text} To join them, run:", _command(main))
+            yield Notice(board, f"{text} To join them, run:", joining_command(main))
         else:
             yield Notice(board, text)
 
@@ -91,14 +91,15 @@ def _causes(board: Board, main: Board) -> list[str]:
     return causes
 
 
-def _command(board: Board) -> str:
+def joining_command(board: Board) -> str:
+    """The run that puts a method on this board."""
     row = board.first
     source = suite_name(board) if row.suite and "," not in row.suite else "THEIR_DATASET"
     words = ["procam", "bench", source, "--method", "METHOD"]
     words += ["--convention", row.convention] * (row.convention != "standard")
     words += ["--reference", row.reference] * (row.reference == "nayar")
-    for amount, _, unit in (part.partition(" ") for part in board.budget.split(", ")):
-        words += [f"--{unit}", amount] * (unit in ("steps", "pairs"))
+    for unit, amount in amounts_of(board.budget).items():
+        words += [f"--{unit}", amount]
     return shlex.join([*words, "--out", "NEW_FOLDER"])
 
 

@@ -113,7 +113,7 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 
 def _boards(contest: list[SourcedRow]) -> Iterator[Board]:
-    """One for each budget. A method that trains on nothing spends none, and is on them all."""
+    """One for each budget, with all who kept to it. A board that another holds whole is dropped."""
     setups = {row.setup: row.group for row in contest}
     rows = _with_budgets(contest)
     entrants = [
@@ -122,13 +122,39 @@ def _boards(contest: list[SourcedRow]) -> Iterator[Board]:
         for entrant in _reconciled(alike)
     ]
     budgets = dict.fromkeys(row.run_budget for row in rows if _is_trained(row)) or {"": None}
-    for budget in budgets:
-        its = [e for e in entrants if e.first.run_budget == budget or not _is_trained(e.first)]
-        yield Board(contest[0], budget, _named(its), setups)
+    fields = {budget: [e for e in entrants if _keeps_to(e.first, budget)] for budget in budgets}
+    for budget, its in fields.items():
+        if not any({*its} < {*others} for others in fields.values()):
+            yield Board(contest[0], budget, _named(its), setups)
+
+
+def amounts_of(budget: str) -> dict[str, str]:
+    """``50 steps, 32 pairs`` by unit."""
+    parts = (part.partition(" ") for part in budget.split(", "))
+    return {unit: amount for amount, _, unit in parts if unit in ("steps", "pairs")}
+
+
+def _keeps_to(row: Row, budget: str) -> bool:
+    """Whether a run with that budget would have given this row's method what it had.
+
+    With ``--steps 2000``, one method departs from its usual steps and another does not.
+    """
+    amounts = amounts_of(budget)
+    had = ((getattr(row, unit), amount) for unit, amount in amounts.items())
+    return row.run_budget == budget or (
+        amounts_of(row.run_budget).items() <= amounts.items()
+        and all(str(used) == amount if used else not _sets_own_budget(row) for used, amount in had)
+    )
+
+
+def _sets_own_budget(row: Row) -> bool:
+    """Predictions, or a user's class, which trains as long as it likes if it is given no steps."""
+    return row.budget.startswith(("unknown", "given"))
 
 
 def _is_trained(row: Row) -> bool:
-    return bool(row.run_budget) or row.steps is not None or row.pairs is not None
+    spends = row.steps is not None or row.pairs is not None
+    return bool(row.run_budget) or spends or _sets_own_budget(row)
 
 
 def _with_budgets(rows: list[SourcedRow]) -> list[SourcedRow]:

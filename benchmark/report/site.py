@@ -10,6 +10,7 @@ import matplotlib
 
 from procam.benchmark.picture_files import FULL_ERROR, Key, digest, slug
 from procam.benchmark.report import figures, wording
+from procam.benchmark.report.advice import joining_command
 from procam.benchmark.report.galleries import Gallery, gallery
 from procam.benchmark.report.images import Image, Images
 from procam.benchmark.report.merging import Board, Entrant
@@ -75,6 +76,7 @@ def _environment() -> jinja2.Environment:
         "board_name": board_name,
         "costs_in": _costs_in,
         "setup_page": _setup_page,
+        "joining_command": joining_command,
         "method_anchor": _method_anchor,
         "psnr_span": _psnr_span,
     }

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from procam import ProcamError
 from procam.baselines.own.choosing import resolve_method
+from procam.benchmark import plan
 from procam.benchmark.session import Request, run_benchmark
 from procam.cli import app
 from procam.jobs.export_inputs import export_inputs
@@ -159,3 +160,24 @@ def test_a_suite_cannot_load_code(tmp_path, monkeypatch):
     with pytest.raises(ProcamError, match=r"no method named 'mine\.py:Crop'"):
         run_benchmark("suite.toml", "out")
     assert not Path("imported").exists()
+
+
+def test_a_cpus_limit_on_steps_holds_for_an_own_compensator_too(walls, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "default_steps", lambda shapes, device: 2)
+    (tmp_path / "crop.py").write_text(CROP)
+
+    rows = bench(walls, tmp_path / "out", f"{tmp_path}/crop.py:Crop", "compenhr", device="cpu")
+
+    assert {(row.steps, row.run_budget) for row in rows.values()} == {(2, "2 steps")}
+
+
+def test_a_changed_method_keeps_no_picture_of_its_earlier_self(walls, tmp_path):
+    (tmp_path / "crop.py").write_text(CROP)
+    bench(walls, tmp_path / "out", f"{tmp_path}/crop.py:Crop", "uncompensated")
+    before = {path.name for path in tmp_path.glob("out/pictures/*/*")}
+    (tmp_path / "crop.py").write_text(CROP.replace("18:54", "17:53"))
+
+    bench(walls, tmp_path / "out", f"{tmp_path}/crop.py:Crop", seeds=[1])
+
+    after = {path.name for path in tmp_path.glob("out/pictures/*/*")}
+    assert after == {name for name in before if ".crop." not in name} != before

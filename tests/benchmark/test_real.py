@@ -12,15 +12,19 @@ from procam.jobs.exporting import export_compennet
 from procam.jobs.importing import import_compennet
 
 
+def import_wall(setup, folder):
+    options = GenerateOptions(train=24, validation=2, test=2, trace={"quality": 0.25})
+    generate({"wall": setup}, folder / "simulated", options, device="cpu")
+    export_compennet(folder / "simulated", folder / "layout", device="cpu", workers=1)
+    with pytest.warns(UserWarning, match="export of simulated"):
+        return import_compennet(folder / "layout", folder / "real", workers=1)
+
+
 @pytest.fixture(scope="module")
 def imported(facing_a_wall, tmp_path_factory):
     """A simulated wall, and the same as real data, with a twin."""
     folder = tmp_path_factory.mktemp("real")
-    options = GenerateOptions(train=24, validation=2, test=2, trace={"quality": 0.25})
-    generate({"wall": facing_a_wall((0.8, 0.5, 0.4))}, folder / "simulated", options, device="cpu")
-    export_compennet(folder / "simulated", folder / "layout", device="cpu", workers=1)
-    with pytest.warns(UserWarning, match="export of simulated"):
-        real = import_compennet(folder / "layout", folder / "real", workers=1)
+    real = import_wall(facing_a_wall((0.8, 0.5, 0.4)), folder)
     (folder / "twins").mkdir()
     Rig.fit(real["wall"]).save(folder / "twins" / "wall.h5")
     return folder
@@ -56,7 +60,11 @@ def test_a_twin_serves_what_needs_a_rig_and_marks_those_rows_alone(imported, tmp
 
 @pytest.mark.parametrize(
     ("data", "twins", "cause"),
-    [("real", "layout", "there is no .*wall.h5"), ("simulated", "twins", "is for imported data")],
+    [
+        ("real", "layout", "there is no .*wall.h5"),
+        ("simulated", "twins", "is for imported data"),
+        ("real", "simulated/setups", "is no twin of wall; "),
+    ],
 )
 def test_twins_that_cannot_serve_are_refused(imported, tmp_path, data, twins, cause):
     with pytest.raises(ProcamError, match=cause):
@@ -65,12 +73,13 @@ def test_twins_that_cannot_serve_are_refused(imported, tmp_path, data, twins, ca
     assert not (tmp_path / "out").exists()
 
 
-def test_a_traced_rig_does_not_pass_for_a_twin(imported, tmp_path):
-    request = Request(["oracle"], twins=imported / "simulated" / "setups")
+def test_the_twin_of_another_rig_of_that_name_is_refused(imported, facing_a_wall, tmp_path):
+    import_wall(facing_a_wall((0.8, 0.55, 0.35)), tmp_path)
 
-    [row] = run_benchmark(imported / "real", tmp_path, request)
+    with pytest.raises(ProcamError, match="is no twin of wall: it predicts its captures at"):
+        run_benchmark(tmp_path / "real", tmp_path / "out", Request(twins=imported / "twins"))
 
-    assert "is no twin of wall" in row.error
+    assert not (tmp_path / "out").exists()
 
 
 def test_operators_alone_serve_separators_and_no_compensator(facing_a_wall, tmp_path):

@@ -186,3 +186,12 @@ def test_a_report_needs_no_torch():
     code += "sys.exit('torch' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_page_tells_how_to_join_its_own_tables(procam, rows, run_folder, tmp_path):
+    run = run_folder("run", rows("x", [20], convention="paper", steps=5, run_budget="5 steps"))
+
+    procam("report", run, "--out", tmp_path / "site")
+
+    page = (tmp_path / "site/index.html").read_text("utf-8")
+    assert "procam bench walls --method METHOD --convention paper --steps 5 --out" in page

@@ -207,3 +207,22 @@ def test_real_scores_are_not_called_simulated_and_a_twins_are(rows):
     assert "simulated" not in real
     assert "simulated by a fitted twin" in twin
     assert "not from the hardware" in twin
+
+
+def test_equal_steps_share_a_table_although_they_are_one_methods_usual_ones(rows):
+    given = {"steps": 2000, "pairs": 500}
+    mine = rows("mine", [21, 21], run_budget="2000 steps", budget="given: 2000 steps", **given)
+    few = rows("few", [22, 22], run_budget="8 pairs", steps=2000, pairs=8)
+
+    summary = merged(ann=rows("net", [20, 20], budget="paper", **given) + mine + few)
+
+    assert places(summary) == [{"mine": 1, "net": 2}, {"few": 1}]
+
+
+@pytest.mark.parametrize("free", [{"budget": "unknown"}, {"budget": "given: 9 pairs", "pairs": 9}])
+def test_a_method_that_chose_its_own_steps_is_not_ranked_under_a_limit(rows, free):
+    short = rows("net", [18, 18], steps=5, run_budget="5 steps")
+
+    summary = merged(ann=rows("free", [30, 30], **free) + short + rows("plain", [9, 9]))
+
+    assert places(summary) == [{"free": 1, "plain": 2}, {"net": 1, "plain": 2}]
