@@ -85,6 +85,8 @@ _COLUMNS = tuple(column.name for column in fields(Row))
 _TEXT_COLUMNS = {
     column.name for column in fields(Row) if column.type is str or column.default == ""
 }
+_LAST_COLUMNS = {"1": "error", "2": "label"}
+"""Of the earlier versions."""
 
 
 def write_results(rows: Iterable[Row], path: Path) -> None:
@@ -106,11 +108,13 @@ def read_results(path: str | PathLike[str]) -> list[Row]:
         lines = csv.DictReader(file)
         try:
             return [_row(cells) for cells in lines if any(cells.values())]
+        except UnicodeDecodeError:
+            raise ProcamError(f"{path}: is not UTF-8; {fix}, or save it as CSV UTF-8") from None
         except (ValueError, csv.Error) as error:
             cause = str(error)
             if isinstance(error, ValidationError):
                 first = error.errors()[0]
-                cause = f"{first['loc'][0]}: {first['msg']}"
+                cause = f"{first['loc'][0]}: is {str(first['input'] or '')[:40]!r}: {first['msg']}"
             raise ProcamError(f"{path}: line {lines.line_num}: {cause}; {fix}") from None
 
 
@@ -120,13 +124,16 @@ def _row(cells: dict[str, str]) -> Row:
         raise ValueError(f"format_version {version} is newer than this procam reads")
     # A resumed run rewrites the file, and would drop a column that the user added.
     if unknown := [name for name in cells if name and name not in _COLUMNS]:
+        if len(cells) < 3 and (separator := re.search(r"[;\t|]", unknown[0])):
+            raise ValueError(f"the cells are separated by {separator[0]!r}, not by commas")
         raise ValueError(f"the header has the unknown column {unknown[0][:40]!r}")
     if None in cells or None in cells.values():
         raise ValueError("has another number of cells than the header")
-    values = {
-        name: _as_typed(cell) if name in _TEXT_COLUMNS else cell or None
-        for name, cell in cells.items()
-    }
+    # A default in its place could rank an oracle, or an unverified score.
+    owed = _COLUMNS[: _COLUMNS.index(_LAST_COLUMNS.get(version, _COLUMNS[-1])) + 1]
+    if missing := [name for name in owed if name not in cells]:
+        raise ValueError(f"the header lacks the column {missing[0]!r}")
+    values = {name: _value(name, cell) for name, cell in cells.items()}
     row = _ROW.validate_python(values | {"format_version": FORMAT_VERSION})
     scores = row.psnr, row.rmse, row.ssim, row.delta_e
     if row.status == "ok" and None in scores:
@@ -142,5 +149,8 @@ def inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _as_typed(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+def _value(column: str, cell: str) -> object:
+    if column in _TEXT_COLUMNS:
+        return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+    # A spreadsheet saves a count of 12 digits as 1.23457E+11.
+    return float(cell) if re.fullmatch(r"[\d.]+E\+\d+", cell) else cell or None

@@ -112,15 +112,36 @@ def test_version_1_is_read_and_its_columns_keep_their_places(tmp_path):
     ("old", "new", "cause"),
     [
         ("),1,no rig", "),4,no rig", "line 3: format_version 4 is newer"),
-        (",inf,", ",high,", "line 2: psnr"),
+        (",inf,", ",high,", "line 2: psnr: is 'high'"),
         (",inf,", ",,", "lacks a score"),
         (",1,no rig", "", "another number of cells"),
-        (",", ";", "unknown column 'task;setup"),
+        (",", ";", "separated by ';', not by commas"),
+        ("no rig", "no r\xedg", "is not UTF-8"),
+        ("sees_truth", "", "lacks the column 'sees_truth'"),
         (",error", ",remarks", "unknown column 'remarks'"),
     ],
 )
 def test_a_damaged_file_is_refused_with_its_line(tmp_path, old, new, cause):
-    (tmp_path / "results.csv").write_text(VERSION_1.replace(old, new), newline="")
+    (tmp_path / "results.csv").write_text(VERSION_1.replace(old, new), "cp1252", newline="")
 
     with pytest.raises(ProcamError, match=cause):
         read_results(tmp_path / "results.csv")
+
+
+def test_a_file_that_a_spreadsheet_has_saved_gives_the_same_rows(tmp_path):
+    row = replace(ROW, flops=157_000_000_000, frame_s=0.00001, sees_truth=True, verified=False)
+    write_results([row], path := tmp_path / "results.csv")
+    text = path.read_text("utf-8").replace("\n", ",,\n") + ",,,\n"
+    for old, new in (
+        ("157000000000", "1.57E+11"),
+        ("1e-05", "1.00E-05"),
+        ("True", "TRUE"),
+        ("False", "FALSE"),
+        ("20.0", "20"),
+    ):
+        assert old in text
+        text = text.replace(old, new)
+
+    path.write_text(text, "utf-8-sig")
+
+    assert read_results(path) == [row]
