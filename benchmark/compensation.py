@@ -27,7 +27,7 @@ from procam.benchmark.outputs import checked
 from procam.benchmark.sealing import SealedPairs, sealed
 from procam.colour import linear_to_srgb
 from procam.datasets.options import Split
-from procam.datasets.reader import Frames, Recording
+from procam.datasets.reader import Frames, Index, Recording
 from procam.errors import ProcamError
 from procam.metrics import Convention, Scores, score_batches
 from procam.progress import Progress, silent
@@ -271,15 +271,16 @@ class StoredPairs:
     def __len__(self) -> int:
         return len(self._inputs)
 
-    def __getitem__(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, indices: Index) -> tuple[Tensor, Tensor]:
         inputs, captures = (
             self._read(frames, indices) for frames in (self._inputs, self._captures)
         )
         return inputs.to(self._device), self._prepare_captures(captures)
 
-    def _read(self, frames: Frames, indices: Tensor) -> Tensor:
+    def _read(self, frames: Frames, indices: Index) -> Tensor:
         if math.prod(frames.shape) > MAX_HELD_VALUES:
             return frames[indices]
         if frames not in self._held:
             self._held[frames] = frames.array()
-        return to_tensor(self._held[frames][indices.tolist()])
+        rows = indices.tolist() if isinstance(indices, Tensor) else indices
+        return to_tensor(self._held[frames][rows])

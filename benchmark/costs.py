@@ -79,6 +79,11 @@ class _Arithmetic(TorchDispatchMode):
     flops = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # Autograd splits up the likes of conv2d before they get here, except in inference mode.
+        if torch.is_inference_mode_enabled() and func.overloadpacket not in flop_registry:
+            with self:
+                if (parts := func.decompose(*args, **(kwargs or {}))) is not NotImplemented:
+                    return parts
         output = func(*args, **(kwargs or {}))
         name = func.overloadpacket.__name__
         if formula := flop_registry.get(func.overloadpacket):

@@ -1,5 +1,6 @@
 """What a user's method returns, as the protocols take it, or else why it cannot be taken."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,9 @@ def _as_images(
         kind = str(output.dtype).removeprefix("torch.")
         raise ProcamError(f"{what} returned {kind}; return floats in 0..1, such as codes / 255")
     images = output.detach().float()
-    if bad := int((~images.isfinite()).sum()):
+    # These checks are timed with the method, so sound images get only the cheapest.
+    if not all(map(math.isfinite, images.aminmax())):
+        bad = int((~images.isfinite()).sum())
         raise ProcamError(
             f"{what} returned NaN or infinity in {bad:,} of {images.numel():,} values; "
             "look for a division by a dark pixel, a root or power of a negative value, "
@@ -78,7 +81,7 @@ def _as_images(
 
 def _require_unit_range(images: Tensor, what: str) -> None:
     """Refuse images that are plainly on another scale."""
-    if images.median() > MAX_MEDIAN:
+    if images.max() > MAX_MEDIAN and images.median() > MAX_MEDIAN:
         raise ProcamError(
             f"{what} returned values from {float(images.min()):.3g} to {float(images.max()):.3g}; "
             "return them in 0..1, such as codes / 255"

@@ -23,6 +23,7 @@ IMAGE = torch.zeros(1, 3, 8, 8)
 )
 def test_flops_are_those_counted_on_paper(call, flops):
     assert count_flops(call, IMAGE) == flops
+    assert count_flops(torch.inference_mode()(call), IMAGE) == flops
 
 
 def test_parameters_count_once_whether_frozen_or_shared():

@@ -125,6 +125,13 @@ def test_a_compensators_fault_is_explained(check, fit, result, message):
         ({"result": "high, torch.rand_like(low)"}, "separate gives.*unseeded"),
         ({"fit": "self.gain = np.random.default_rng().random()"}, "scenes.training.seed"),
         ({"fit": "self.gain = 0.5\n    save = load = lambda self, folder: 0"}, "save and load"),
+        (
+            {
+                "fit": "pass\n    save = load = lambda self, folder: 0\n"
+                "    def __init__(self): self.gain = torch.rand(())"
+            },
+            "save and load",
+        ),
     ],
 )
 def test_a_separators_fault_is_explained(check, change, message):

@@ -88,7 +88,8 @@ def _check_compensator(method: CompensationMethod, case: Case, steps: int) -> It
 def _check_separator(method: SeparationMethod, case: Case, steps: int) -> Iterator[str]:
     def fitted() -> Separator:
         separator = method.separator()
-        separator.fit(case.scenes(steps))
+        # Not 0, with which a separator is built to be loaded: that would hide unsaved weights.
+        separator.fit(case.scenes(steps, seed=1))
         return separator
 
     def run(separator: Separator) -> Tensor:

@@ -225,3 +225,13 @@ def test_a_separator_has_only_the_optional_calls_of_its_class(extra):
 
     assert isinstance(separator, Calibrated) == ("calibrate" in extra)
     assert isinstance(separator, Storable) == ("load" in extra)
+
+
+def test_pairs_take_any_index_and_serve_a_data_loader():
+    pairs = Case.open("flat").data().validation
+    whole = pairs[torch.arange(len(pairs))]
+
+    [loaded] = torch.utils.data.DataLoader(pairs, batch_size=len(pairs))
+
+    for found in loaded, pairs[:], pairs[[*range(len(pairs))]], pairs[np.arange(len(pairs))]:
+        assert all(map(torch.equal, found, whole))
