@@ -1,7 +1,10 @@
 """Fixtures for testing a model without hardware.
 
 pytest loads this module in every run, so it imports the rest only for a test that uses them.
+It keeps to the older hook wrappers, since the newer would stop every run under pluggy 1.0.
 """
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -68,12 +71,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 @pytest.fixture(scope="module")
-def _procam_recording(request: pytest.FixtureRequest) -> "Recording":
+def _procam_recording(request: pytest.FixtureRequest) -> Recording:
     return request.param
 
 
 @pytest.fixture(scope="module")
-def procam_case(_procam_recording: "Recording", pytestconfig: pytest.Config) -> "Case":
+def procam_case(_procam_recording: Recording, pytestconfig: pytest.Config) -> Case:
     """Each rig in turn, as a procam.testing.Case. The global random generators are seeded."""
     from dataclasses import replace
 
@@ -84,13 +87,13 @@ def procam_case(_procam_recording: "Recording", pytestconfig: pytest.Config) -> 
 
 
 @pytest.fixture
-def procam_rig(procam_case: "Case") -> "Rig":
+def procam_rig(procam_case: Case) -> Rig:
     """Each rig in turn, as a procam.Rig of the test's own."""
     return procam_case.rig()
 
 
 @pytest.fixture
-def procam_check(request: pytest.FixtureRequest) -> Iterator["Checks"]:
+def procam_check(request: pytest.FixtureRequest) -> Iterator[Checks]:
     """Assertions: .quality(result, min_psnr=...) and .stored(result)."""
     from procam.testing import Checks
 
@@ -114,19 +117,19 @@ def procam_check(request: pytest.FixtureRequest) -> Iterator["Checks"]:
     test.user_properties += [(_WRITTEN, str(path)) for path in checks.written]
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item: pytest.Item) -> Any:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     """A test draws the same random numbers whichever tests ran before it."""
     with _seeded_for(getattr(item, "fixturenames", ()), "test"):
-        return (yield)
+        yield
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Any:
+@pytest.hookimpl(hookwrapper=True)
+def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Iterator[None]:
     """So does a shared fixture, which leaves the numbers of the test that sets it up alone."""
     is_shared = fixturedef.scope != "function"
     with _seeded_for(request.fixturenames if is_shared else (), "fixture"):
-        return (yield)
+        yield
 
 
 def _seeded_for(fixtures: Sequence[str], stage: str) -> AbstractContextManager[None]:
