@@ -21,7 +21,7 @@ from procam.cli.options import (
     option,
 )
 from procam.cli.scaling import Scheduler, ShardText, chosen_workers
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import progress_bars, say, show
 from procam.errors import ProcamError
 
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def run_and_print(
     with progress_bars() as progress:
         rows, asked = run_session(source, out, request, progress, announce=say)
     if rows:
-        _print(format_table(rows))
+        show(format_table(rows))
     for path in out / RESULTS, out / PICTURE:
         if path.exists():
             say(f"wrote {path}")
@@ -175,17 +175,13 @@ def run_and_print(
 
 
 def _judge(rows: Sequence["Row"], baseline: "Baseline") -> None:
+    from procam.benchmark.report.wording import printable
+
     verdict = baseline.judge(rows)
-    _print(f"\nAgainst {baseline.path}, with a tolerance of {baseline.tolerance_db:g} dB:")
+    show(f"\nAgainst {baseline.path}, with a tolerance of {baseline.tolerance_db:g} dB:")
     for line in verdict.faults + verdict.notes:
-        _print("".join(letter if letter.isprintable() else "?" for letter in line))
+        show(printable(line))
     if faults := verdict.faults:
         more = f" (and {len(faults) - 1} more)" * (len(faults) > 1)
         raise ProcamError(f"against {baseline.path}: {faults[0]}{more}")
-    _print(f"none of {verdict.compared} scores is worse")
-
-
-def _print(text: str) -> None:
-    # A name may hold letters that the terminal's encoding lacks.
-    encoding = sys.stdout.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    show(f"none of {verdict.compared} scores is worse")

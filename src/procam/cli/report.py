@@ -1,12 +1,11 @@
 """`procam report`: merge results into tables, figures and a leaderboard site."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from procam.cli.terminal import say
+from procam.cli.terminal import say, show
 
 
 def report(
@@ -34,10 +33,7 @@ def report(
     from procam.benchmark.table import format_rankings
 
     summary = write_report(results, out, title)
-    # A name may hold letters that the terminal's encoding lacks.
-    encoding = sys.stdout.encoding
-    tables = format_rankings(summary.rankings)
-    print(tables.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    show(format_rankings(summary.rankings))
     for notice in summary.notices:
         say(printable(f"note: {notice.text} {notice.command}".strip()))
     for suite in unused_published([*summary.boards]):

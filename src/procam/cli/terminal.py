@@ -24,6 +24,12 @@ def say(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
 
 
+def show(result: str) -> None:
+    """Write to standard output. A name may hold letters that its encoding lacks."""
+    encoding = sys.stdout.encoding
+    print(result.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """A ``Progress`` that draws a bar per label on a terminal, and writes plain lines to a pipe."""
