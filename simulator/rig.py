@@ -102,7 +102,7 @@ class Rig(nn.Module):
         setup: str | None = None,
         *,
         pairs: int | None = None,
-        projector_xy: Tensor | None = None,
+        projector_xy: Tensor | NDArray[Any] | None = None,
         device: str | torch.device | None = None,
         progress: Progress = silent,
     ) -> "Rig":

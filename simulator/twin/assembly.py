@@ -22,7 +22,8 @@ _NOMINAL_LENS = {"fov_x_deg": 40.0, "position_m": (0, 0, 1), "look_at_m": (0, 0,
 def transport_of(fit: Fit) -> Transport:
     """Each pixel is a node of its own, below the far light's. All global light is one layer."""
     pixels = torch.arange(len(fit.xy), device=fit.xy.device)
-    direct, halos = [], []
+    direct: list[SparseMap] = []
+    halos: list[SparseMap] = []
     for few in pixels.split(CHUNK_PIXELS):
         amounts = fit.amounts[:, few, :SHAPES] * fit.reached[few, None]
         parts = fit.footprints(few).summed(amounts)

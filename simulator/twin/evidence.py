@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from procam.errors import ProcamError
+from procam.simulator.setup.devices import MAX_PIXELS, MAX_SIDE_PX
 
 MIN_PAIRS = 8
 MAX_PAIRS = 256
@@ -26,6 +27,11 @@ def pairs_to_use(available: int, input_shape: Shape, camera_shape: Shape) -> int
     if available < MIN_PAIRS:
         raise ProcamError(
             f"a twin needs {MIN_PAIRS} training pairs, and has {available}; give 32 or more"
+        )
+    if max(camera_shape) > MAX_SIDE_PX or math.prod(camera_shape) > MAX_PIXELS:
+        raise ProcamError(
+            f"a twin's camera has at most {MAX_PIXELS:,} pixels and {MAX_SIDE_PX} a side, not "
+            f"{camera_shape[1]}x{camera_shape[0]}; import the captures with a larger --shrink"
         )
     pixels = math.prod(input_shape) + math.prod(camera_shape)
     return min(available, MAX_PAIRS, max(16, MAX_HELD_PIXELS // pixels))

@@ -1,12 +1,14 @@
 """From pairs to a twin's parts, by turns: footprints, their places, the far light, the curves."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from procam.compute import reusing_memory
+from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.transport import pool
 from procam.simulator.twin.curves import KNOTS, SATURATED, Curves
@@ -57,10 +59,12 @@ class Fit:
         self.far = FarLight.uniform(self.panel.pyramid, self.camera_shape, self.xy.device)
         self.reached = _widened(self.found, REACH_PX).flatten()
         self.amounts = self.xy.new_zeros(3, len(self.xy), TERMS)
-        self.ambient = curves.camera_table().gather(1, evidence.levels[..., 0].long())
+        self.ambient = self.xy.new_zeros(3, len(self.xy))
         self._proportions = self.xy.new_zeros(len(self.xy), TERMS)
         # Masked captures are constant over much of the frame.
         varies = (evidence.levels.amax(dim=2) > evidence.levels.amin(dim=2)).any(dim=0)
+        if not varies.any():
+            raise ProcamError("the captures are all the same; check the projector and the exposure")
         blocks = _blocks(self.camera_shape, self.xy.device)
         self._blocks = blocks[varies[blocks].any(dim=1)]
 
@@ -71,6 +75,8 @@ class Fit:
         cells = self._cells(evidence.codes, self.curves.projector_table(), self.curves.mixing())
         far = self.far.at_nodes(cells)
         tables = self.curves.camera_table(), self.curves.camera_weights(clipped=CLIPPED_WEIGHT)
+        # What stands for the blocks that never vary, by the curves as they are now.
+        self.ambient = tables[0].gather(1, evidence.levels[..., 0].long())
         far_sums, far_counts = torch.zeros_like(far), far.new_zeros(far.shape[1])
         for blocks in self._blocks.split(max(1, CHUNK_SAMPLES // (BLOCK_PX**2 * len(evidence)))):
             pixels = blocks.flatten()
@@ -80,9 +86,8 @@ class Fit:
             light, weights = (
                 table.gather(1, levels.flatten(1)).view_as(levels) for table in tables
             )
-            found = solve(
-                *(each.unflatten(1, blocks.shape) for each in (terms, light, weights)), shift_spread
-            )
+            by_block = partial(torch.unflatten, dim=1, sizes=blocks.shape)
+            found = solve(by_block(terms), by_block(light), by_block(weights), shift_spread)
             amounts, ambient = found.amounts.flatten(1, 2), found.ambient.flatten(1)
             self.amounts[:, pixels], self.ambient[:, pixels] = amounts, ambient
             self._proportions[blocks] = found.proportions[:, None]
@@ -136,10 +141,7 @@ class Fit:
             few = codes[start : start + 16].flatten(2).long()
             light = table.expand(len(few), -1, -1).gather(2, few)
             light = (light if mixing is None else mixing @ light).unflatten(2, codes.shape[2:])
-            pooled = pool(light, count)
-            cells[:, : pooled.shape[1], start : start + 16] = pooled
-            # A small panel runs out of levels; the further ones are its last cell again.
-            cells[:, pooled.shape[1] :, start : start + 16] = pooled[:, -1:]
+            cells[..., start : start + 16] = pool(light, count)
         return cells
 
 

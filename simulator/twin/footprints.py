@@ -30,9 +30,9 @@ class Panel:
 
     @classmethod
     def for_blur(cls, shape: Shape, sigma_px: float) -> Self:
-        level = max(0, math.ceil(math.log2(sigma_px / 1.3)))
-        levels = max(level + HALOS + 1, math.ceil(math.log2(max(shape))) + 1)
-        return cls(Pyramid(shape[1], shape[0], levels), level, 4 if sigma_px < 0.7 else 6)
+        top = math.ceil(math.log2(max(shape)))
+        level = min(max(0, math.ceil(math.log2(sigma_px / 1.3))), top)
+        return cls(Pyramid(shape[1], shape[0], top + 1), level, 4 if sigma_px < 0.7 else 6)
 
     def clamped(self, sigma_px: Tensor) -> Tensor:
         widest = MAX_SIGMA_CELLS * self.side_cells / 6
@@ -66,7 +66,9 @@ class Footprints:
         sharp = down[:, [0, 0, 1, 0, 2, 1], :, None] * across[:, [0, 1, 0, 2, 0, 1], None]
         halo_cells, halos = [], []
         for level in range(panel.level + 1, panel.level + 1 + HALOS):
-            its_cells, offsets, inside = _window(xy, panel.pyramid, level, 2)
+            # A small panel runs out of levels; the further ones are its last cell again.
+            its_level = min(level, panel.pyramid.levels - 1)
+            its_cells, offsets, inside = _window(xy, panel.pyramid, its_level, 2)
             across, down = ((1 - offsets.abs()) * inside).unbind(1)
             halo_cells.append(its_cells)
             halos.append((down[:, :, None] * across[:, None]).flatten(1))

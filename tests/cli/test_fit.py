@@ -66,7 +66,7 @@ def test_refusals_name_the_fix_and_leave_nothing(data, walls, tmp_path):
     with pytest.raises(ProcamError, match="has 24 training pairs"):
         Rig.fit(data, "float", pairs=25)
     with pytest.raises(ProcamError, match="projector_xy: has the shape"):
-        Rig.fit(data, "float", projector_xy=torch.zeros(4, 4, 2))
+        Rig.fit(data, "float", projector_xy=data["float"].geometry().projector_xy[:4])
 
     few = run("fit", walls.folder, "--out", tmp_path / "twins")
 

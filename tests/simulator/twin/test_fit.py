@@ -7,7 +7,7 @@ import torch
 
 from procam import ProcamError, Rig
 from procam.simulator.twin.build import fit_rig
-from procam.simulator.twin.evidence import Evidence
+from procam.simulator.twin.evidence import Evidence, pairs_to_use
 from procam.simulator.twin.footprints import Footprints, Panel
 from procam.simulator.twin.held_out import lit_psnr
 from procam.simulator.twin.matching import match
@@ -135,6 +135,33 @@ def test_captures_of_other_images_are_refused():
 
     with pytest.raises(ProcamError, match="paired with its own input"):
         fit_rig(Evidence.gather(pairs, 24))
+
+
+def test_a_panel_with_fewer_levels_than_halos_and_a_surround_that_never_changes():
+    shown = tensors(images(20, 1))[..., 3::8, 3::8]
+    xy = np.full((24, 24, 2), np.nan, np.float32)
+    xy[:12, :16] = np.moveaxis(np.indices((12, 16))[::-1], 0, -1) / 2 - 0.25
+    light = torch.zeros(20, 3, 24, 24)
+    light[..., :12, :16] = torch.nn.functional.interpolate(shown**2.2, (12, 16), mode="bilinear")
+    captures = (0.8 * light + 0.1) ** (1 / 1.6)
+    pairs = Evidence.gather([(shown[:18], captures[:18])], 18)
+
+    errors = (fit_rig(pairs, projector_xy=torch.from_numpy(xy))(shown[18:]) - captures[18:]).abs()
+
+    assert errors[..., 1:11, 1:15].mean() < 0.01
+    assert errors[..., 16:, :].max() < 0.001
+
+
+def test_captures_that_show_nothing_are_refused_even_with_the_geometry():
+    pairs = Evidence.gather([(tensors(images(8, 1)), torch.zeros(8, 3, *CAMERA))], 8)
+
+    with pytest.raises(ProcamError, match="all the same"):
+        fit_rig(pairs, projector_xy=torch.from_numpy(rippled()))
+
+
+def test_a_camera_too_large_for_a_rig_is_refused_before_the_fit():
+    with pytest.raises(ProcamError, match=r"not 6000x4000.*--shrink"):
+        pairs_to_use(32, (1080, 1920), (4000, 6000))
 
 
 @pytest.mark.parametrize("sigma_px", [0.8, 1.1, 2.0])
