@@ -92,7 +92,8 @@ def resume(wanted: Manifest, earlier: Manifest, folder: Path, in_use: bool = Fal
         otherwise = "another setup or assets, or by another seed or ranges"
         setups[name] = _kept(setups[name], before, setup_path(folder, name), otherwise)
     # Even when inputs.h5 is lost, captures of it remain, so it must come back the same.
-    if earlier.inputs.state == "complete" and earlier.inputs.recipe != wanted.inputs.recipe:
+    is_begun = any(each.state == "complete" for each in (earlier.inputs, *earlier.setups.values()))
+    if is_begun and earlier.inputs.recipe != wanted.inputs.recipe:
         raise ProcamError(f"{folder}: holds other images or panel sizes; {ANOTHER_FOLDER}")
     inputs = _kept(wanted.inputs, earlier.inputs, folder / INPUTS, "other images")
     return wanted.model_copy(update={"inputs": inputs, "setups": setups})

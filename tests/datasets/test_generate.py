@@ -182,6 +182,18 @@ def test_a_lost_file_is_made_again(dataset, copy, lost):
     assert contents(copy) == contents(dataset.folder)
 
 
+def test_lost_inputs_stay_those_that_were_captured_after_a_stopped_run(copy, photos):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    (copy / "inputs.h5").unlink()
+    with pytest.raises(KeyboardInterrupt):
+        generate(SETUPS, copy, OPTIONS, stop)
+
+    with pytest.raises(ProcamError, match="holds other images"):
+        generate(SETUPS, copy, changed(images=photos))
+
+
 @pytest.mark.parametrize(
     ("setups", "options", "cause"),
     [
