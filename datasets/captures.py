@@ -52,17 +52,20 @@ class CaptureFolder:
         """
         if inputs and not inputs.is_dir():
             raise ProcamError(f"{inputs}: not a folder; give --inputs the projected images")
-        if inputs and _key(inputs.name) == "train":
+        is_compennet = _is_compennet(folder)
+        seen = folder / compennet.RAW if is_compennet else _subfolder(folder, CAPTURES) or folder
+        if not seen.is_dir():
+            raise ProcamError(f"{seen}: no such folder; it holds the unwarped captures")
+        # With loose captures, what lies beside the inputs is none of this setup's.
+        if inputs and _key(inputs.name) == "train" and _subfolder(seen, "train"):
             inputs = inputs.parent
         # The folder may be a link from the root, or lie behind one.
         upwards = [folder, *Path(os.path.abspath(folder)).parents, *folder.resolve().parents]  # noqa: PTH100
-        if _is_compennet(folder):
-            if not (raw := folder / compennet.RAW).is_dir():
-                raise ProcamError(f"{raw}: no such folder; it holds the unwarped captures")
+        if is_compennet:
             roots = (home for home in upwards if (home / "train").is_dir())
-            return cls(inputs or next(roots, None), raw, True)
+            return cls(inputs or next(roots, None), seen, True)
         beside = filter(None, (_subfolder(home, INPUTS) for home in upwards[:2]))
-        return cls(inputs or next(beside, None), _subfolder(folder, CAPTURES) or folder, False)
+        return cls(inputs or next(beside, None), seen, False)
 
     def references(self, required: Iterable[str] = LEVELS, fix: str = "") -> dict[str, Path]:
         """The captures of those ``LEVELS`` that have one."""
@@ -117,6 +120,10 @@ class CaptureFolder:
         if split == "train" and not shown and not may_be_empty:
             raise ProcamError(f"{seen_in}: holds no images to train on; capture some")
         return [(path, seen[name]) for name, path in shown.items()]
+
+    def validation_pairs(self) -> list[Pair]:
+        """None unless the captures have that folder, whatever the inputs have."""
+        return self.pairs("validation") if _subfolder(self.captures, "validation") else []
 
     def first_input(self) -> Path:
         """A projected image, or else a reference."""

@@ -128,6 +128,8 @@ def _files(
     for split, count in asked.items():
         if splits[split] and count is not None:
             raise ProcamError(f"{folder}: has {split} pairs of its own; leave out --{split}")
+        if count and not splits["train"]:
+            raise ProcamError(f"{folder}: has no training pairs to hold out; leave out --{split}")
     # In an export, an empty split was empty in the dataset.
     if not splits["test"] and (options.test or not note):
         splits["train"], splits["test"] = hold_out_test(splits["train"], options.test)

@@ -184,6 +184,18 @@ def test_the_folder_of_captures_finds_the_inputs_beside_it(rig):
     assert CaptureFolder.find(rig / "captures") == CaptureFolder.find(rig)
 
 
+@pytest.mark.parametrize("unused", ["photos/val", "photos/train/validation"])
+def test_images_that_were_never_projected_may_lie_near_the_inputs(rig, gray, tmp_path, unused):
+    inputs = shutil.copytree(rig / "inputs", tmp_path / "photos/train")
+    (tmp_path / unused).mkdir()
+    for folder in unused, "photos":
+        shutil.copy(gray, tmp_path / folder)
+
+    data = RealSetup(CaptureFolder.find(rig / "captures", inputs), CPU).data(Training(), tmp_path)
+
+    assert (len(data.train), len(data.validation)) == (22, 2)
+
+
 def test_a_dataset_without_its_rig_gives_images_and_no_previews(walls, gray, tmp_path):
     folder = shutil.copytree(walls.folder, tmp_path / "data")
     with h5py.File(folder / "setups/tinted.h5", "r+") as file:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple, dataclass, field, fields
 from functools import cache, partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -188,9 +189,9 @@ class _Setup:
             _refuse(request, ("setup",), "is for a dataset")
             _require_no_rig(method)
             found = CaptureFolder.find(source, request.inputs)
-            pairs = [] if request.model else [path for pair in found.pairs() for path in pair]
+            pairs = [] if request.model else found.pairs() + found.validation_pairs()
             self._view = RealSetup(found, device, request.size_px)
-            self._data = fingerprint(map(sha256, self._view.files + pairs))
+            self._data = fingerprint(map(sha256, chain(self._view.files, *pairs)))
             self._is_real = True
         limit = default_steps([self._view.input_size], device)
         self._steps = steps_for(method, request.steps, limit)

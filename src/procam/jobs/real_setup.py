@@ -66,7 +66,7 @@ class RealSetup:
     def _split(self, pairs: int | None) -> tuple[list[Pair], list[Pair]]:
         files = self._folder.pairs()
         if pairs is None:
-            validation = self._folder.pairs("validation")
+            validation = self._folder.validation_pairs()
             return (files, validation) if validation else hold_out_validation(files, None)
         if pairs > len(files):
             raise ProcamError(
