@@ -7,11 +7,13 @@ import os
 import pickle
 import random
 import resource
+import signal
 import subprocess
 import sys
 import tarfile
+import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -25,7 +27,7 @@ from procam.datasets.integrity import check_files
 from procam.datasets.manifest import Manifest
 from procam.datasets.options import GenerateOptions
 from procam.datasets.reader import Dataset
-from procam.workers import Shard, Workers
+from procam.workers import Shard, Workers, run_jobs
 
 OPTIONS = GenerateOptions(train=5, validation=1, test=1, trace={"quality": 0.05})
 HERE = Workers(1)
@@ -200,36 +202,79 @@ def test_a_second_run_does_what_the_first_is_not_at_but_no_other_job(undisturbed
     assert contents(tmp_path) == undisturbed
 
 
-def test_dask_with_a_worker_killed_midway(undisturbed, tmp_path, monkeypatch):
+@pytest.fixture
+def dask(tmp_path, monkeypatch):
+    """The file of a running scheduler, and a function that starts a worker for it."""
     inproc = pytest.importorskip("distributed.comm.inproc")
     monkeypatch.setattr(inproc.global_manager, "_ip", "127.0.0.1")
-    address, out, killed = tmp_path / "scheduler.json", tmp_path / "out", []
+    address, started = tmp_path / "scheduler.json", []
     common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     common += ["--scheduler-file", str(address)]
-    worker = ["worker", "--no-nanny", "--nthreads", "1", "--local-directory", str(tmp_path)]
-    roles = [["scheduler", "--port", "0"], worker, worker]
-    cluster = [psutil.Popen([sys.executable, "-c", DASK, *role, *common]) for role in roles]
+
+    def start(*role):
+        # -P, or a stale egg-info in the checkout would give the workers another version.
+        started.append(psutil.Popen([sys.executable, "-Pc", DASK, *map(str, role), *common]))
+        return started[-1]
+
+    def worker(threads=1):
+        return start("worker", "--no-nanny", "--nthreads", threads, "--local-directory", tmp_path)
+
+    # A job that hangs then ends with an error.
+    watchdog = threading.Timer(PATIENCE_S, start("scheduler", "--port", 0).kill)
+    watchdog.start()
+    yield str(address), worker
+    watchdog.cancel()
+    for process in started:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+        process.wait()
+
+
+def joined(workers):
+    until(lambda: all(len(process.net_connections()) > 2 for process in workers))
+    return workers
+
+
+def test_dask_with_a_worker_killed_midway(undisturbed, dask, tmp_path):
+    (scheduler, worker), out, killed = dask, tmp_path / "out", []
+    workers = joined([worker(), worker()])
 
     def holds_a_setup(process):
         return any(f"{out}/setups/." in file.path for file in process.open_files())
 
     def kill_one_later(label, done, total):
         if label.endswith(("Tracing", "capturing")) and "complete" in states(out) and not killed:
-            for process in filter(holds_a_setup, cluster[1:]):
+            for process in filter(holds_a_setup, workers):
                 killed.append(process)
                 return process.kill()
 
-    try:
-        until(lambda: all(len(process.net_connections()) > 2 for process in cluster))
-        generate(SETUPS, out, OPTIONS, kill_one_later, workers=Workers(scheduler=str(address)))
-        assert [process.poll() for process in cluster].count(-9) == 1
-    finally:
-        for process in cluster:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-            process.wait()
+    generate(SETUPS, out, OPTIONS, kill_one_later, workers=Workers(scheduler=scheduler))
 
+    assert [process.poll() for process in workers].count(-9) == 1
     assert contents(out) == undisturbed
+
+
+def test_dask_waits_out_its_only_workers_death_and_runs_one_job_at_a_time(dask):
+    scheduler, worker = dask
+    (first,), later = joined([worker()]), []
+    doomed = first.pid
+
+    def work(job, device, progress):
+        if os.getpid() == doomed:
+            os.kill(doomed, signal.SIGKILL)
+        began = time.time()
+        time.sleep(1.5)  # Long enough for the next job to be sent.
+        return began, time.time()
+
+    def replace_it(label, done, total):
+        if first.poll() is not None and not later:
+            later.append(worker(threads=2))
+
+    results = run_jobs(work, [1, 2], Workers(scheduler=scheduler), progress=replace_it)
+    with closing(results):
+        earlier, following = sorted(span for _, span in results)
+
+    assert earlier[1] <= following[0]
 
 
 def test_a_full_disk_ends_the_run_and_loses_nothing(tmp_path):

@@ -19,6 +19,7 @@ from procam.workers.task import Failure, Outcome, Work, attempt_remotely
 
 CONNECT_TIMEOUT_S = 10
 RECOUNT_EVERY_S = 1.0
+BUSY_WAIT_S = 0.1
 
 _one_job = threading.Lock()
 """Dask would run several in a worker's threads, and Mitsuba's state belongs to the process."""
@@ -84,12 +85,17 @@ def _connect(scheduler: str) -> Any:
 
 
 def _run(work: Work, job: Any, device: str | None, topic: str, wanted: str) -> Outcome:
-    from distributed import get_worker
+    from distributed import Reschedule, get_worker
 
     worker = get_worker()
     if (found := version("procam")) != wanted:
         message = f"{worker.address}: has procam {found}; install {wanted} there too"
         return Outcome(Failure(ProcamError(message)))
-    with _one_job:
+    # From 20 workers on, Dask deals jobs out in turn, to busy workers as well as to idle ones.
+    if not _one_job.acquire(timeout=BUSY_WAIT_S):
+        raise Reschedule
+    try:
         limit_threads(min(worker.state.nthreads, usable_cores()))
         return attempt_remotely(work, job, device, partial(worker.log_event, topic))
+    finally:
+        _one_job.release()
