@@ -11,23 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 from PIL.ImageFile import ImageFile
-from PIL.TiffImagePlugin import (
-    BITSPERSAMPLE,
-    PHOTOMETRIC_INTERPRETATION,
-    PLANAR_CONFIGURATION,
-    TiffImageFile,
-)
 
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
-from procam.simulator.scene.textures import FORMATS, in_srgb
+from procam.simulator.scene.textures import FORMATS, check_header, in_srgb
 
 SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|tiff?|bmp|gif|webp|p[gp]m|tga)", re.IGNORECASE)
 UNREAD_SUFFIXES = re.compile(r"\.(hei[cf]|avif|jxl|exr|dng|cr[23]|nef|arw)", re.IGNORECASE)
 _DEEP_TILE = re.compile(r";16[BLN]|65535\)")
 """Pillow opens deep colour as RGB. Only its decoder's arguments tell: a raw mode, or PPM's peak."""
 _NOT_THE_USERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
-MAX_SIDE_PX = 2**16 - 1
 THUMBNAIL_PX = 16
 SAME_PICTURE = 0.97
 """The correlation of two thumbnails above which one photo is taken for a copy of the other."""
@@ -91,7 +84,7 @@ def _opened(path: Path) -> Iterator[ImageFile]:
             path.open("rb") as file,
             Image.open(file, formats=FORMATS) as image,
         ):
-            _check_header(image, path)
+            check_header(image, path)
             yield image
     except Image.DecompressionBombError:
         limit = 2 * int(Image.MAX_IMAGE_PIXELS or 0)
@@ -101,29 +94,6 @@ def _opened(path: Path) -> Iterator[ImageFile]:
     except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or "damaged, or not an 8-bit or 16-bit image"
         raise ProcamError(f"{path}: cannot be read ({cause}); replace or remove it") from None
-
-
-def _check_header(image: ImageFile, path: Path) -> None:
-    if max(image.size) > MAX_SIDE_PX:
-        raise ProcamError(f"{path}: has a side of over {MAX_SIDE_PX:,} pixels; scale it down")
-    if not isinstance(image, TiffImageFile) or image.mode == "F" or _tiff_bits(image) <= 8:
-        return
-    # Pillow opens these, and gives other colours than they hold.
-    tags, is_raw = image.tag_v2, image.info["compression"] == "raw"
-    faults = {
-        "has over 16 bits a sample; save it with 8 or 16": _tiff_bits(image) > 16,
-        "stores white as 0; save it with black as 0": tags.get(PHOTOMETRIC_INTERPRETATION) == 0,
-        "stores one channel after another; save it interleaved": (
-            is_raw and tags.get(PLANAR_CONFIGURATION) == 2 and len(image.getbands()) > 1
-        ),
-    }
-    for message, applies in faults.items():
-        if applies:
-            raise ProcamError(f"{path}: {message}")
-
-
-def _tiff_bits(image: ImageFile) -> int:
-    return max(image.tag_v2.get(BITSPERSAMPLE, [1])) if isinstance(image, TiffImageFile) else 0
 
 
 def _as_srgb(image: Image.Image, path: Path) -> Image.Image:

@@ -7,7 +7,6 @@ from typing import Self
 
 import h5py
 import numpy as np
-from filelock import FileLock
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
@@ -15,6 +14,7 @@ from torch.nn import functional
 
 from procam.datasets.correspondence import camera_positions
 from procam.datasets.direct import DirectStack, Window
+from procam.datasets.locks import locked
 from procam.datasets.reader import Recording, Size
 from procam.errors import ProcamError
 from procam.simulator import storage
@@ -59,7 +59,7 @@ class Registration:
         if not path.exists():
             folder.mkdir(parents=True, exist_ok=True)
             # Ranks start together, and none may replace a file that another has begun to read.
-            with FileLock(path.with_suffix(".lock")):
+            with locked(path.with_suffix(".lock")):
                 if not path.exists():
                     with storage.creating(path, "registration") as file:
                         write_registration(recording, file)
