@@ -57,7 +57,7 @@ def test_prepare_writes_what_a_real_setup_must_show(folder):
     assert {"0001", "0002", "black", "gray", "white", "outline-4"} < images.keys()
     assert {image.size for image in images.values()} == {(40, 24)}
     assert images["gray"].getcolors() == [(40 * 24, (128, 128, 128))]
-    assert "captures: holds no photos" in run("compensate rig --out out").stderr
+    assert "0001.png: has no capture of that name" in run("compensate rig --out out").stderr
 
 
 @pytest.mark.parametrize(
