@@ -109,7 +109,9 @@ def legend(rankings: Sequence[Ranking]) -> Iterator[str]:
     for budget, its in grouped(departing, lambda pair: pair[1].budget).items():
         names = [*dict.fromkeys(entrant.name for entrant, _ in its)]
         whose = f"the budget of {', '.join(names)}" if names[1:] else f"{names[0]}'s budget"
-        yield f"* {whose} is {budget}"
+        kind, _, amounts = budget.partition(": ")
+        told = f"the run's, with no paper's to compare: {amounts}" if kind == "given" else budget
+        yield f"* {whose} is {told}"
     for entrant, bar in dict.fromkeys((s.entrant, s.bar) for s in standings if s.bar):
         reason = _BAR_REASONS.get(bar) or _BAR_REASONS.get(entrant.first.task, bar)
         yield f"{_BAR_MARKS[bar]} {entrant.name} {reason}"
