@@ -124,8 +124,8 @@ def main(
     dataset: Path,
     models: list[Path],
     scenes: Annotated[int, typer.Option(help="How many of the first test scenes.")] = 3,
-    side: int = 80,
-    spp: int = 512,
+    side: int = 64,
+    spp: int = 192,
     cache: Annotated[Path, typer.Option(help="Keeps the renders.")] = Path("cycles-renders"),
 ) -> None:
     """Print each scene's scores, and their means."""

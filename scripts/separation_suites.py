@@ -24,6 +24,7 @@ Tables = dict[str, Any]
 
 VERSION = 1
 TRAINED = ["duan", "learned-1", "learned-2", "learned-3"]
+THROUGH_RIG = ["through-rig-1", "through-rig-2", "through-rig-3"]
 GROUPS = ("subsurface", "diffuse", "mirror-like")
 MIRROR_LIKE_CONTRAST = 0.25
 """Of interreflection under checkers: about 0.1 between matte surfaces, and 0.5 off a mirror."""
@@ -35,6 +36,7 @@ SIDE_ZOOM = (1.05, 1.2)
 SIDE_PANEL_SHARE = 0.8
 """The projector's side over the camera's. With the zoom, a projector pixel spans 1.3 to 1.5."""
 REDUCED = {
+    "methods": TRAINED,
     "width": 16,
     "depth": 2,
     "demodulate": True,
@@ -52,7 +54,7 @@ class Design(NamedTuple):
     side_px: int
     counts: dict[str, int]
     header: Tables
-    settings: Tables
+    settings: list[Tables]
     quality: float = 1.0
     side_by_side: bool = False
 
@@ -64,7 +66,7 @@ DESIGNS = {
         160,
         {"train": 6, "validation": 1, "test": 3},
         {"methods": ["nayar-25", "nayar-2", *TRAINED], "steps": 800},
-        REDUCED | {"depth": 1, "cells_px": [5]},
+        [REDUCED | {"depth": 1, "cells_px": [5]}],
         quality=0.125,
     ),
     "separation-small": Design(
@@ -73,7 +75,7 @@ DESIGNS = {
         200,
         {"train": 24, "validation": 3, "test": 12},
         {"steps": 4000},
-        REDUCED,
+        [REDUCED],
     ),
     "separation-full": Design(
         "The scenes of separation-small in finer pixels, with the paper's network and schedule.",
@@ -81,7 +83,7 @@ DESIGNS = {
         560,
         {"train": 24, "validation": 3, "test": 12},
         {},
-        {},
+        [{"methods": THROUGH_RIG, "widths": [64, 96, 128], "batch_size": 32, "patch_px": 80}],
     ),
     "separation-side-small": Design(
         "The scenes of separation-small, with the camera beside the projector.",
@@ -89,7 +91,7 @@ DESIGNS = {
         200,
         {"train": 24, "validation": 3, "test": 12},
         {"steps": 4000},
-        {},
+        [],
         quality=0.5,
         side_by_side=True,
     ),
@@ -186,7 +188,7 @@ def draw(name: str, design: Design, measured: dict[str, str]) -> Tables:
     tables = {
         "suite": {"format_version": 2, "name": name, "version": VERSION} | design.header,
         "generate": {"task": "separation", "seed": 0, "trace": {"quality": design.quality}},
-        "settings": [{"methods": TRAINED} | design.settings] if design.settings else [],
+        "settings": design.settings,
         "splits": splits,
         "groups": {group: scenes for group, scenes in groups.items() if scenes},
         "shared": (devices_side_by_side if design.side_by_side else devices)(design.side_px),
