@@ -75,12 +75,12 @@ def check_order(
     other = files[(first + shifts[0]) % len(files)][0]
     message = (
         f"{files[first][1]}: looks like a capture of {other.name}, and {len(suspects)} of "
-        f"{len(files)} captures resemble another input more than their own"
+        f"{len(files)} captures show another input than their own; rename them or capture again"
     )
     has_run = any(_has_run(suspects[shifts == by]) for by in tried)
     if has_run or len(suspects) > max(2, len(files) / 10):
-        raise ProcamError(f"{message}; rename them or capture again{otherwise}")
-    warnings.warn(f"{message}; look at it, though an oblique view can cause a few", stacklevel=2)
+        raise ProcamError(message + otherwise)
+    warnings.warn(message, stacklevel=2)
 
 
 def _aligned(shown: Floats, seen: Floats) -> tuple[Floats, int]:
