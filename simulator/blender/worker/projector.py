@@ -57,7 +57,6 @@ def energy_per_brightness(light: Any) -> float:
 def project(emitted: NDArray[np.floating]) -> None:
     """Put ``(H, W, 3)`` linear light on the panel."""
     panel = bpy.data.lights[NAME].node_tree.nodes["Panel"]
-    # Cycles misses edits to an image that it has kept, and a new one at a freed address.
     before, panel.image = panel.image, new_image("Projected image", emitted)
     if before:
         bpy.data.images.remove(before)

@@ -18,6 +18,9 @@ def render(
     """``(len(layers), H, W, 3)`` radiance. All the projected layers follow the same paths."""
     scene = bpy.context.scene
     scene.cycles.samples, scene.cycles.seed = samples_per_pixel, seed
+    # Cycles knows a kept image by its address, which a later frame's may get. Turning this off
+    # frees what was kept, so that only the layers of one frame share it.
+    scene.render.use_persistent_data = False
     scene.render.use_persistent_data = True
     projector.project(emitted)
     images = []

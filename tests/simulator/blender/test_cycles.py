@@ -173,3 +173,16 @@ def test_cycles_and_mitsuba_differ_by_their_noise_alone(preset, samples):
     floor = psnr(torch.stack([ours[0], theirs[0]]), torch.stack([ours[1], theirs[1]]))
     assert floor > 40
     assert psnr(ours, theirs) > floor - 2
+
+
+def test_no_frame_of_a_long_run_shows_an_earlier_image():
+    setup = make_setup(
+        SMALL | {"throw_ratio": 1}, SMALL | {"throw_ratio": 2}, ambient={"uniform": 0.01}
+    )
+    levels = torch.linspace(0.1, 1, 60)
+
+    with CyclesRenderer(setup, 4) as renderer:
+        seen = renderer.radiance(levels.view(-1, 1, 1, 1).expand(-1, 3, 8, 8)).mean(dim=(1, 2, 3))
+
+    # The wall is 2 m away. The tolerance is a third of the step between frames.
+    assert seen.numpy() == pytest.approx(0.8 * (levels.numpy() / 4 + 0.01), abs=0.001)
