@@ -21,8 +21,8 @@ from procam.seeds import derive_seed
 from procam.simulator.frames import as_codes, to_array
 from procam.simulator.rig import Rig
 
-SETUPS = ("waves", "corner")
-COUNTS = {"train": 96, "validation": 6, "test": 16}
+SETUPS = ("corner",)
+COUNTS = {"train": 48, "validation": 4, "test": 12}
 REFERENCES = {"black": 0, "gray": 128, "white": 255}
 WHITE_SHARE = 0.2
 FLICKER = 0.01

@@ -1,7 +1,7 @@
 """Light from anywhere on the panel: coarse cells, linked to a coarse grid over the camera frame."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -29,6 +29,8 @@ class FarLight:
     pitch_px: int
     links: Tensor
     """``(3, nodes, cells)``"""
+    memorised: Tensor
+    """``(3, nodes, n)``: what each of the first n frames, by being fitted, adds to its own light."""
 
     @classmethod
     def uniform(cls, pyramid: Pyramid, camera_shape: Shape, device: torch.device) -> Self:
@@ -40,11 +42,16 @@ class FarLight:
         pitch_px = max(2, round(math.sqrt(math.prod(camera_shape)) / NODES_ACROSS))
         nodes = math.prod(-(-side // pitch_px) for side in camera_shape)
         links = closeness.new_full((3, nodes, stop - start), FIRST_SHARE / (stop - start))
-        return cls(slice(start, stop), closeness, camera_shape, pitch_px, links)
+        return cls(slice(start, stop), closeness, camera_shape, pitch_px, links, links[..., :0])
 
     def at_nodes(self, cells: Tensor) -> Tensor:
-        """``(3, nodes, N)``, from the light of all the pyramid's cells."""
-        return self.links @ cells[:, self.cells]
+        """``(3, nodes, N)`` for the fit's own frames, each as if it had been left out.
+
+        Otherwise nodes that had learnt the frames by heart would take the direct light's place.
+        """
+        light = self.links @ cells[:, self.cells]
+        light[..., : self.memorised.shape[2]] -= self.memorised[..., : light.shape[2]]
+        return light
 
     def spreading(self, pixels: Tensor, amounts: Tensor | None = None) -> SparseMap:
         """From nodes to these pixels, bilinearly, and times ``(3, P)``."""
@@ -81,4 +88,8 @@ class FarLight:
         errors = along.square() @ left.square().mT / freedom.square()[:, None]
         ridge = ridges[..., 0].gather(1, errors.argmin(dim=2))[..., None]
         links = along / (strengths + ridge) @ axes.mT @ shown.mT @ self.closeness
-        return FarLight(self.cells, self.closeness, self.camera_shape, self.pitch_px, links)
+        kept = ridge / (strengths + ridge)
+        residuals = along * kept @ axes.mT
+        # One less the frame's leverage, of which 1/N belongs to the mean.
+        free = (kept @ axes.square().mT - 1 / wanted.shape[2]).clamp(min=1e-4)
+        return replace(self, links=links, memorised=residuals / free - residuals)
