@@ -30,7 +30,7 @@ class FarLight:
     links: Tensor
     """``(3, nodes, cells)``"""
     memorised: Tensor
-    """``(3, nodes, n)``: what each of the first n frames, by being fitted, adds to its own light."""
+    """``(3, nodes, n)``: what each of the first n frames adds to its own light, if fitted."""
 
     @classmethod
     def uniform(cls, pyramid: Pyramid, camera_shape: Shape, device: torch.device) -> Self:
