@@ -48,9 +48,15 @@ def names(within):
     return column(within, ".method a").all_inner_texts()
 
 
-def open_setup(page, published, name):
+def small_board(published, task):
+    boards = enumerate(published[1].boards)
+    return next((n, b) for n, b in boards if b.first.suite.startswith(f"{task}-small"))
+
+
+def open_setup(page, published, task, name):
     page.goto((published[0] / "index.html").as_uri())
-    page.locator(".setups a", has_text=name).first.click()
+    board = page.locator("section.board").nth(small_board(published, task)[0])
+    board.locator(".setups a", has_text=name).first.click()
     page.wait_for_load_state()
 
 
@@ -84,7 +90,7 @@ def test_columns_sort_by_value_by_mouse_and_keyboard_and_the_oracle_stays_last(p
     [("compensation", "surrogate", "glossy"), ("separation", "global", "subsurface")],
 )
 def test_a_filter_shows_the_means_of_its_own_setups(page, board, published, task, protocol, kind):
-    place, its = next((n, b) for n, b in enumerate(published[1].boards) if b.first.task == task)
+    place, its = small_board(published, task)
     board = page.locator("section.board").nth(place)
 
     board.get_by_role("radio", name=protocol).check()
@@ -108,7 +114,7 @@ def test_a_filter_works_by_keyboard_and_keeps_the_order(board):
 
 
 def test_the_slider_uncovers_the_chosen_pictures(page, published):
-    open_setup(page, published, "boxes")
+    open_setup(page, published, "compensation", "boxes")
     compare, slider = page.locator(".compare:visible"), page.get_by_role("slider", name="Share")
     left, right = page.get_by_role("combobox").all()
     assert left.locator(":checked").inner_text() == "uncompensated"
@@ -128,7 +134,7 @@ def test_the_slider_uncovers_the_chosen_pictures(page, published):
 
 
 def test_a_scene_has_layers_patterns_error_maps_and_a_zoom_that_follows_a_click(page, published):
-    open_setup(page, published, "still-life-test-01")
+    open_setup(page, published, "separation", "still-life-test-01")
     page.get_by_role("radio", name="global").check()
     true, shot = (page.locator(".shots figure:visible", has_text=t) for t in ("true", "learned-2"))
     frame = true.locator(".frame")
