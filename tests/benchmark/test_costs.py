@@ -1,4 +1,6 @@
 import platform
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -6,9 +8,18 @@ from torch import nn
 from torch.nn import functional
 
 from procam.benchmark.costs import Usage, count_flops, count_parameters
-from procam.benchmark.memory import PeakMemory
 
 IMAGE = torch.zeros(1, 3, 8, 8)
+HOLDS_100_MB_TWICE = """
+import torch
+from procam.benchmark.memory import PeakMemory
+
+for _ in range(2):
+    with PeakMemory(torch.device("cpu")) as memory:
+        held = [torch.ones(25_000) for _ in range(1000)]
+    del held
+    print(memory.rise_mb)
+"""
 
 
 @pytest.mark.parametrize(
@@ -47,10 +58,8 @@ def test_a_pixel_is_clipped_if_any_channel_is_at_either_end():
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="measured only with glibc")
 def test_memory_is_charged_even_where_earlier_work_freed_as_much():
-    for _ in range(2):
-        with PeakMemory(torch.device("cpu")) as memory:
-            held = [torch.ones(25_000) for _ in range(1000)]
-        del held
+    # In a process of its own, since the heap that other tests leave moves the figure.
+    printed = subprocess.check_output([sys.executable, "-c", HOLDS_100_MB_TWICE], text=True)
 
-        # Pages that were partly in use make up the difference.
-        assert memory.rise_mb == pytest.approx(100, rel=0.2)
+    # Pages that were partly in use make up the difference.
+    assert [*map(float, printed.split())] == pytest.approx([100, 100], rel=0.2)
