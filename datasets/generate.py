@@ -12,11 +12,11 @@ from pathlib import Path
 import torch
 
 from procam.compute import torch_device
-from procam.datasets import job
 from procam.datasets.content import Content
 from procam.datasets.costs import Estimate
-from procam.datasets.ledger import Ledger
-from procam.datasets.making import Order, make
+from procam.datasets.generation import job
+from procam.datasets.generation.ledger import Ledger
+from procam.datasets.generation.making import Order, make
 from procam.datasets.manifest import Manifest
 from procam.datasets.options import GenerateOptions
 from procam.datasets.patterns import Patterns

@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic import Field
 
-from procam.datasets import job
-from procam.datasets.captures import CAPTURES, LEVELS, CaptureFolder, Pair, find_setups
-from procam.datasets.compennet import ExportNote
-from procam.datasets.holding_out import hold_out_test, hold_out_validation
+from procam.datasets.generation import job
 from procam.datasets.manifest import MANIFEST
 from procam.datasets.options import MAX_FRAMES, SPLITS, Side, Split
+from procam.datasets.real.captures import CAPTURES, LEVELS, CaptureFolder, Pair, find_setups
+from procam.datasets.real.compennet import ExportNote
+from procam.datasets.real.holding_out import hold_out_test, hold_out_validation
 from procam.descriptions import Description
 from procam.errors import ProcamError
 

@@ -12,8 +12,8 @@ from procam.baselines.separation.basis import basis_patterns, dct_basis, signed_
 from procam.baselines.separation.tiles import repeated
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.cli import app
-from procam.jobs import real_scenes
 from procam.jobs.pattern_sets import training_tiles
+from procam.jobs.separation import real_scenes
 
 SIDE_PX, DIRECT, GLOBAL, AMBIENT = 48, 0.5, 0.2, 0.1
 PLAIN = ("--registered", "--response", "linear", "--like", "separation-tiny", "--steps", 2)

@@ -17,11 +17,11 @@ from procam.baselines.separation.basis import basis_patterns
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.baselines.separation.unet import Design, SeparationNet
 from procam.baselines.training import seeded_weights
-from procam.benchmark.separation import true_layers
+from procam.benchmark.protocols.separation import true_layers
 from procam.cli import app
 from procam.datasets.stacks import find_frames, read_frame, write_frame
-from procam.jobs.homography import Homography
-from procam.jobs.photographs import Photographs
+from procam.jobs.separation.homography import Homography
+from procam.jobs.separation.photographs import Photographs
 from procam.simulator.frames import to_array, to_tensor
 from procam.simulator.patterns import checkers, gray_codes
 from procam.simulator.tracing.settings import TraceSettings

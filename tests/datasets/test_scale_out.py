@@ -21,8 +21,8 @@ import pytest
 import torch
 
 from procam import ProcamError, Setup
-from procam.datasets import ledger
 from procam.datasets.generate import generate
+from procam.datasets.generation import ledger
 from procam.datasets.integrity import check_files
 from procam.datasets.manifest import Manifest
 from procam.datasets.options import GenerateOptions

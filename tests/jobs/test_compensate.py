@@ -20,14 +20,14 @@ from procam.baselines.compensation.field_of_view import Rectangle
 from procam.baselines.compensation.model import METHODS, Model
 from procam.baselines.registry import find_method
 from procam.baselines.training import Training, seeded_weights
-from procam.datasets.captures import CaptureFolder
-from procam.datasets.decoding import CaptureReader
 from procam.datasets.import_plan import ImportOptions
+from procam.datasets.real.captures import CaptureFolder
+from procam.datasets.real.decoding import CaptureReader
 from procam.jobs.compensate import Request, compensate
+from procam.jobs.compensate.placing import Placer, name_images
+from procam.jobs.compensate.real_setup import RealSetup
 from procam.jobs.importing import import_compennet
-from procam.jobs.placing import Placer, name_images
 from procam.jobs.prepare import prepare
-from procam.jobs.real_setup import RealSetup
 
 CPU = torch.device("cpu")
 TINT = np.array([1.0, 0.75, 0.55])

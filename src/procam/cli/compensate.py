@@ -79,7 +79,7 @@ def compensate(
         raise ProcamError("--test is for --prepare; leave it out")
     if source is None:
         raise ProcamError("name a model, a dataset or a folder of captures, or give --prepare")
-    from procam.datasets.sizes import parse_size
+    from procam.datasets.real.sizes import parse_size
     from procam.jobs import compensate as job
 
     request = job.Request(
@@ -109,8 +109,8 @@ def compensate(
 def _prepare(
     size: str, out: Path, pairs: int | None, test: int, images: Path | None, seed: int
 ) -> None:
-    from procam.datasets.captures import CAPTURES
-    from procam.datasets.sizes import parse_size
+    from procam.datasets.real.captures import CAPTURES
+    from procam.datasets.real.sizes import parse_size
     from procam.jobs.prepare import PAPER_PAIRS, prepare
 
     size_px = parse_size(size, "--prepare")[::-1]

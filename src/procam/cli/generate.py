@@ -13,7 +13,7 @@ from procam.progress import Progress
 from procam.workers import Workers
 
 if TYPE_CHECKING:
-    from procam.benchmark.sources import Part
+    from procam.benchmark.planning.sources import Part
     from procam.datasets.reader import Dataset
     from procam.simulator.sampler import Ranges
     from procam.simulator.setup import Setup
@@ -137,8 +137,8 @@ def _parts(
 def _pretraining(
     count: int | None, ranges: "Ranges", given: dict[str, Any], quality: float | None
 ) -> "Part":
-    from procam.benchmark.outline import Outline
-    from procam.benchmark.sources import Part
+    from procam.benchmark.planning.sources import Part
+    from procam.benchmark.suites.outline import Outline
     from procam.datasets.pretraining import PAPER_SETUPS, Sampled
     from procam.simulator.sampler.ranges import PAPER_SIDE_PX
 
@@ -156,9 +156,9 @@ def _pretraining(
 
 def _find(sources: list[str]) -> list["Part"]:
     """The setups, with the options that hold where no flag is given."""
-    from procam.benchmark.outline import Outline
-    from procam.benchmark.sources import Part, suite_parts
+    from procam.benchmark.planning.sources import Part, suite_parts
     from procam.benchmark.suites import is_suite
+    from procam.benchmark.suites.outline import Outline
     from procam.datasets.options import GenerateOptions
     from procam.simulator.presets import find_setup
 
@@ -183,7 +183,7 @@ def _with_flags(part: "Part", given: dict[str, Any], quality: float | None) -> "
 
 
 def _distinct(named: list[tuple[str, "Setup"]]) -> dict[str, "Setup"]:
-    from procam.datasets.job import check_names
+    from procam.datasets.generation.job import check_names
 
     if named:
         check_names([name for name, _ in named])

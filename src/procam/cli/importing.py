@@ -50,7 +50,7 @@ def compennet(
     """Read the CompenNet++, CompenNeSt++ or CompenHR layout, or plain paired folders."""
     from procam.datasets.import_plan import ImportOptions
     from procam.datasets.options import SPLITS
-    from procam.datasets.sizes import parse_size
+    from procam.datasets.real.sizes import parse_size
     from procam.jobs.importing import import_compennet
 
     options = ImportOptions(

@@ -53,11 +53,11 @@ def learn(
         )
     from procam.baselines.separation.calibration import parse_response
     from procam.baselines.separation.trained import FILE_NAME
-    from procam.datasets.sizes import parse_size
+    from procam.datasets.real.sizes import parse_size
     from procam.jobs import learn as job
-    from procam.jobs.homography import Homography
     from procam.jobs.photo_separation import PhotoOptions
-    from procam.jobs.real_scenes import RealRig
+    from procam.jobs.separation.homography import Homography
+    from procam.jobs.separation.real_scenes import RealRig
 
     curve = None if response is None else parse_response(response)
     checked = PhotoOptions(black_level=black_level)

@@ -38,7 +38,7 @@ def patterns(
 ) -> None:
     """Write a separation method's patterns as PNG files for a real projector."""
     from procam.baselines.separation.calibration import parse_response
-    from procam.datasets.sizes import parse_size
+    from procam.datasets.real.sizes import parse_size
     from procam.jobs.pattern_sets import write_patterns
 
     shape, curve = parse_size(size), parse_response(response)

@@ -90,7 +90,7 @@ def separate(
 ) -> None:
     """Split photos of projected patterns into direct and global light."""
     from procam.baselines.separation.calibration import parse_response
-    from procam.datasets.sizes import parse_size
+    from procam.datasets.real.sizes import parse_size
     from procam.jobs.photo_separation import PhotoOptions, separate_photos
 
     options = PhotoOptions(

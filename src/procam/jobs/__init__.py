@@ -1,1 +1,5 @@
-"""What users run besides the benchmark: pre-training, and methods on their own rigs and images."""
+"""What users run besides the benchmark: files and folders in, an output folder out.
+
+Each module or package here is one command's work, callable from Python and silent but for its
+`progress`. `separation/` holds what `photo_separation` and `learn` share.
+"""

@@ -17,10 +17,9 @@ from procam.baselines.own.predictions import (
     setup_folder,
 )
 from procam.baselines.training import Training
-from procam.benchmark.compensation import CompensationTask, stored_rig
-from procam.benchmark.separation import capture_patterns
-from procam.benchmark.sources import open_source
-from procam.benchmark.workspace import Workspace, fingerprint
+from procam.benchmark.planning.sources import open_source
+from procam.benchmark.protocols.compensation import CompensationTask, stored_rig
+from procam.benchmark.protocols.separation import capture_patterns
 from procam.compute import torch_device
 from procam.datasets.manifest import MANIFEST
 from procam.datasets.reader import Recording
@@ -28,6 +27,7 @@ from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.frames import to_array
+from procam.workspace import Workspace, fingerprint
 
 
 def export_inputs(

@@ -11,17 +11,17 @@ from procam.baselines.separation.learned import Duan, Learned, LearnedSettings
 from procam.baselines.separation.protocol import SeparationScenes
 from procam.baselines.separation.trained import FILE_NAME, TrainedSeparator
 from procam.baselines.training import Training
-from procam.benchmark.budget import budget_label
+from procam.benchmark.planning.budget import budget_label
 from procam.benchmark.suites import find_suite
-from procam.benchmark.workspace import Workspace, fingerprint
 from procam.compute import torch_device
 from procam.descriptions import validate
 from procam.errors import ProcamError
 from procam.files import sha256
 from procam.jobs.pattern_sets import LEARNED_FROM_PHOTOS, SEPARATORS
-from procam.jobs.photographs import Photographs
-from procam.jobs.real_scenes import RealRig, find_scenes, real_scenes
+from procam.jobs.separation.photographs import Photographs
+from procam.jobs.separation.real_scenes import RealRig, find_scenes, real_scenes
 from procam.progress import Progress, silent
+from procam.workspace import Workspace, fingerprint
 
 SUITES = {"cpu": "separation-small", "cuda": "separation-full"}
 """Whose network and schedule to use by default."""

@@ -20,11 +20,10 @@ from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.colour import linear_to_srgb
 from procam.compute import torch_device
-from procam.datasets.sizes import checked_shape
+from procam.datasets.real.sizes import checked_shape
 from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
 from procam.files import replacing, require_empty_folder
-from procam.jobs.homography import Homography
 from procam.jobs.pattern_sets import (
     RECORD,
     PatternRecord,
@@ -32,7 +31,8 @@ from procam.jobs.pattern_sets import (
     open_separator,
     white_plane_tiles,
 )
-from procam.jobs.photographs import Photographs
+from procam.jobs.separation.homography import Homography
+from procam.jobs.separation.photographs import Photographs
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
 from procam.simulator.patterns import Shape

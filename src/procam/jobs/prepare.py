@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procam.baselines.compensation.field_of_view import outline_patterns
-from procam.benchmark.workspace import Workspace, fingerprint
-from procam.datasets.captures import CAPTURES, INPUTS, LEVELS, OUTLINES
 from procam.datasets.content import Content
 from procam.datasets.options import MAX_FRAMES
-from procam.datasets.sizes import checked_shape
+from procam.datasets.real.captures import CAPTURES, INPUTS, LEVELS, OUTLINES
+from procam.datasets.real.sizes import checked_shape
 from procam.datasets.writer import REFERENCE_CODES
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
+from procam.workspace import Workspace, fingerprint
 
 PAPER_PAIRS = 500
 

@@ -13,8 +13,7 @@ from procam.baselines.checkpoints import Checkpoint
 from procam.baselines.compensation.crops import RegisteredSetup, register
 from procam.baselines.compensation.pretraining import NETWORKS, SCHEDULE, pretrain_network
 from procam.baselines.training import Training, seeded_weights
-from procam.benchmark.compensation import CompensationTask
-from procam.benchmark.workspace import Workspace, fingerprint
+from procam.benchmark.protocols.compensation import CompensationTask
 from procam.compute import torch_device
 from procam.datasets.generate import generate
 from procam.datasets.pretraining import PAPER_FRAMES, PAPER_SETUPS, Sampled
@@ -23,6 +22,7 @@ from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.sampler import Ranges
 from procam.workers import Workers
+from procam.workspace import Workspace, fingerprint
 
 DATASET = "dataset"
 CPU_STEPS = 6000

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from procam.benchmark.workspace import Workspace
 from procam.compute import torch_device
 from procam.datasets.reader import Dataset
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.rig import HeldOut, Rig
+from procam.workspace import Workspace
 
 
 def fit_twins(

@@ -11,10 +11,7 @@ from pathlib import Path
 
 import torch
 
-from procam.benchmark.locks import locked
-from procam.benchmark.outline import Outline
-from procam.benchmark.workspace import fingerprint
-from procam.datasets.decoding import input_shape
+from procam.benchmark.suites.outline import Outline
 from procam.datasets.import_plan import ImportOptions, SetupFiles, plan_import
 from procam.datasets.manifest import (
     INPUTS,
@@ -26,13 +23,16 @@ from procam.datasets.manifest import (
     setup_path,
 )
 from procam.datasets.reader import Dataset
-from procam.datasets.sizes import checked_shape
+from procam.datasets.real.decoding import input_shape
+from procam.datasets.real.sizes import checked_shape
 from procam.errors import ProcamError
 from procam.files import ANOTHER_FOLDER, PARTIAL, replacing, require_empty_folder, sha256
-from procam.jobs.import_writer import SOURCE, InputSet, SetupImport, write_inputs
+from procam.jobs.importing.writer import SOURCE, InputSet, SetupImport, write_inputs
 from procam.progress import Progress, silent
 from procam.simulator import storage
 from procam.workers import Failure, Workers, run_jobs
+from procam.workspace import fingerprint
+from procam.workspace.locks import locked
 
 IMPORTED = ", imported"
 DECODED_BYTES_PER_S = 50e6

@@ -17,16 +17,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from procam.baselines.compensation.field_of_view import outline_patterns
-from procam.benchmark.compensation import CompensationTask, stored_rig, to_codes
-from procam.benchmark.workspace import JOB, SCRATCH, Workspace, fingerprint
+from procam.benchmark.protocols.compensation import CompensationTask, stored_rig, to_codes
 from procam.colour import linear_to_srgb
 from procam.compute import torch_device
-from procam.datasets import compennet
-from procam.datasets.captures import LEVELS, OUTLINES, has_meaning
-from procam.datasets.compennet import ExportNote, frame_name
 from procam.datasets.manifest import SUITE
 from procam.datasets.options import SPLITS
 from procam.datasets.reader import GRAY, Dataset, Frames, Recording
+from procam.datasets.real import compennet
+from procam.datasets.real.captures import LEVELS, OUTLINES, has_meaning
+from procam.datasets.real.compennet import ExportNote, frame_name
 from procam.datasets.registration import locate, sampling_grid, warp
 from procam.errors import ProcamError
 from procam.files import PARTIAL, replacing
@@ -36,6 +35,7 @@ from procam.simulator import storage
 from procam.simulator.frames import to_array, to_tensor
 from procam.simulator.rig import Rig
 from procam.workers import Failure, Workers, run_jobs
+from procam.workspace import JOB, SCRATCH, Workspace, fingerprint
 
 ENCODED_BYTES_PER_S = 30e6
 WORKER_BYTES = 2**31

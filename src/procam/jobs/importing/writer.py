@@ -16,22 +16,22 @@ import torch
 from numpy.typing import NDArray
 
 from procam.baselines.compensation.field_of_view import projection_mask
-from procam.benchmark.workspace import fingerprint
 from procam.colour import linear_to_srgb
-from procam.datasets.captures import LEVELS
-from procam.datasets.compennet import linear_path
-from procam.datasets.decoding import CaptureReader, read_inputs
 from procam.datasets.import_plan import ImportOptions, SetupFiles
 from procam.datasets.manifest import INPUTS, FileState, setup_path
 from procam.datasets.options import Split
 from procam.datasets.photos import read_photo
 from procam.datasets.reader import Size
+from procam.datasets.real.captures import LEVELS
+from procam.datasets.real.compennet import linear_path
+from procam.datasets.real.decoding import CaptureReader, read_inputs
+from procam.datasets.real.storing import check_levels, check_order, store_captures
 from procam.errors import ProcamError
 from procam.files import sha256
-from procam.jobs.real_frames import check_levels, check_order, store_captures
 from procam.progress import Progress
 from procam.simulator import storage
 from procam.simulator.frames import to_tensor
+from procam.workspace import fingerprint
 
 SOURCE = "source_sha256"
 """The attribute by which a resumed import knows the files that something was made from."""

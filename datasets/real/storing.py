@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from procam.datasets.captures import Pair
-from procam.datasets.decoding import CaptureReader
+from procam.datasets.real.captures import Pair
+from procam.datasets.real.decoding import CaptureReader
 from procam.errors import ProcamError
 
 Floats = NDArray[np.float64]

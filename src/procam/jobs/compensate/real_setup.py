@@ -8,14 +8,14 @@ import torch
 
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.training import Training
-from procam.benchmark.compensation import StoredPairs, find_mask
-from procam.datasets.captures import LEVELS, CaptureFolder, Pair
-from procam.datasets.decoding import CaptureReader, input_shape, read_inputs
-from procam.datasets.holding_out import hold_out_validation
+from procam.benchmark.protocols.compensation import StoredPairs, find_mask
 from procam.datasets.reader import Frames
-from procam.datasets.sizes import checked_shape
+from procam.datasets.real.captures import LEVELS, CaptureFolder, Pair
+from procam.datasets.real.decoding import CaptureReader, input_shape, read_inputs
+from procam.datasets.real.holding_out import hold_out_validation
+from procam.datasets.real.sizes import checked_shape
+from procam.datasets.real.storing import check_levels, check_order, store_captures
 from procam.errors import ProcamError
-from procam.jobs.real_frames import check_levels, check_order, store_captures
 from procam.progress import Progress
 from procam.simulator import storage
 from procam.simulator.frames import to_tensor

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Self
 
-from procam.datasets import job
+from procam.datasets.generation import job
+from procam.datasets.generation.making import sweep_drafts
 from procam.datasets.locks import locked, take
-from procam.datasets.making import sweep_drafts
 from procam.datasets.manifest import (
     INPUTS,
     MANIFEST,

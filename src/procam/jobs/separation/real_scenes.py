@@ -12,13 +12,13 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Scene, Separated
 from procam.datasets.stacks import natural_order, read_frame
 from procam.errors import ProcamError
-from procam.jobs.homography import Homography
 from procam.jobs.pattern_sets import training_tiles
 from procam.jobs.photo_separation import (
     registered_calibration,
     warn_of_misplaced_patterns,
 )
-from procam.jobs.photographs import Photographs
+from procam.jobs.separation.homography import Homography
+from procam.jobs.separation.photographs import Photographs
 from procam.simulator.patterns import Shape
 from procam.simulator.setup.devices import Response
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from procam.datasets.compennet import linear_path
 from procam.datasets.photos import is_deep, read_photo
 from procam.datasets.reader import Size
-from procam.datasets.sizes import checked_shape
+from procam.datasets.real.compennet import linear_path
+from procam.datasets.real.sizes import checked_shape
 from procam.datasets.stacks import read_frame
 from procam.errors import ProcamError
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from procam.datasets.captures import Pair
 from procam.datasets.photos import group_copies
+from procam.datasets.real.captures import Pair
 from procam.errors import ProcamError
 
 DEFAULT_SHARES = {"validation": (11, 16), "test": (5, 200)}

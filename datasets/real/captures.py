@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from procam.datasets import compennet
 from procam.datasets.options import SPLITS, Split
 from procam.datasets.photos import walk
+from procam.datasets.real import compennet
 from procam.datasets.stacks import frames_in
 from procam.errors import ProcamError
 

@@ -26,21 +26,21 @@ from procam.baselines.own.choosing import resolve_method
 from procam.baselines.registry import as_run, read_weights
 from procam.baselines.shared import Shared, cache_folder
 from procam.baselines.training import Training
-from procam.benchmark.budget import budget_label, default_steps, steps_for
-from procam.benchmark.compensation import CompensationTask, stored_rig
-from procam.benchmark.outputs import checked
-from procam.benchmark.workspace import JOB, SCRATCH, Workspace, fingerprint
+from procam.benchmark.planning.budget import budget_label, default_steps, steps_for
+from procam.benchmark.protocols.compensation import CompensationTask, stored_rig
+from procam.benchmark.protocols.outputs import checked
 from procam.compute import torch_device
-from procam.datasets.captures import CAPTURES, CaptureFolder
 from procam.datasets.manifest import MANIFEST
 from procam.datasets.photos import read_photo
 from procam.datasets.reader import Dataset, Recording
+from procam.datasets.real.captures import CAPTURES, CaptureFolder
 from procam.errors import ProcamError
 from procam.files import sha256
-from procam.jobs.placing import FITS, Fit, Placer, name_images
-from procam.jobs.real_setup import PAIRS, RealSetup
+from procam.jobs.compensate.placing import FITS, Fit, Placer, name_images
+from procam.jobs.compensate.real_setup import PAIRS, RealSetup
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
+from procam.workspace import JOB, SCRATCH, Workspace, fingerprint
 
 MODEL, MASK, IMAGES, PREVIEWS = "model.pth", "mask.png", "images", "previews"
 DEFAULT_METHOD = "compenhr"
