@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from procam.baselines.registry import METHODS
-from procam.benchmark.about import About, add_about, read_about
-from procam.benchmark.batches import Batch, Piece, make_batches, share_of
-from procam.benchmark.folder import DATASET, RunFolder
-from procam.benchmark.identity import data_hash, data_id
-from procam.benchmark.locks import WHOLE, turn
-from procam.benchmark.plan import Job, Plan, Request, describe, make_plans
+from procam.benchmark.planning.identity import data_hash, data_id
+from procam.benchmark.planning.plan import Job, Plan, Request, describe, make_plans
+from procam.benchmark.planning.sources import open_source
 from procam.benchmark.results import Row
-from procam.benchmark.runner import run
-from procam.benchmark.sources import open_source
-from procam.benchmark.workspace import Workspace, fingerprint
+from procam.benchmark.results.about import About, add_about, read_about
+from procam.benchmark.running.batches import Batch, Piece, make_batches, share_of
+from procam.benchmark.running.folder import DATASET, RunFolder
+from procam.benchmark.running.runner import run
 from procam.datasets.reader import Dataset
 from procam.progress import Progress, silent
+from procam.workspace import Workspace, fingerprint
+from procam.workspace.locks import WHOLE, turn
 
 __all__ = ["Finished", "Request", "run_benchmark", "run_session"]
 

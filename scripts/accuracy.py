@@ -19,7 +19,12 @@ from torch import Tensor
 
 from procam import ProcamError, Rig, Setup
 from procam.baselines.registry import find_method
-from procam.benchmark.separation import PROTOCOLS, score_layers, separate_through, true_layers
+from procam.benchmark.protocols.separation import (
+    PROTOCOLS,
+    score_layers,
+    separate_through,
+    true_layers,
+)
 from procam.cli.terminal import say
 from procam.simulator.light import Layers, Renderer
 from procam.simulator.mitsuba.frames import MitsubaRenderer

@@ -20,7 +20,7 @@ from procam.baselines.compensation.network import SCHEDULE, CompensationNet, fit
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.compensation.quarter import quartered
 from procam.baselines.training import Training, seeded_weights
-from procam.benchmark.compensation import CompensationTask
+from procam.benchmark.protocols.compensation import CompensationTask
 from procam.datasets.correspondence import camera_positions
 from procam.datasets.reader import Dataset
 from procam.datasets.registration import warp

@@ -11,7 +11,7 @@ import typer
 
 from procam.baselines.compensation.compenhr import CompenHR
 from procam.baselines.training import Training
-from procam.benchmark.compensation import CompensationTask
+from procam.benchmark.protocols.compensation import CompensationTask
 from procam.datasets.reader import Dataset
 from procam.metrics import score
 

@@ -13,11 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from procam.benchmark.about import ABOUT
-from procam.benchmark.contests import contests
-from procam.benchmark.picture_files import PICTURES, Key, Kind, PictureFiles
 from procam.benchmark.report.sources import PUBLISHED_FOLDER
 from procam.benchmark.results import RESULTS, Row, read_results, write_results
+from procam.benchmark.results.about import ABOUT
+from procam.benchmark.results.contests import contests
+from procam.benchmark.results.picture_files import PICTURES, Key, Kind, PictureFiles
 
 
 def place(row: Row) -> tuple[object, ...]:

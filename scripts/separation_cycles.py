@@ -21,8 +21,8 @@ from procam.baselines.separation.calibration import pattern_codes, pattern_light
 from procam.baselines.separation.protocol import Separated
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.baselines.shared import model_key
-from procam.benchmark.outline import Outline
-from procam.benchmark.separation import capture_patterns, score_layers, true_layers
+from procam.benchmark.protocols.separation import capture_patterns, score_layers, true_layers
+from procam.benchmark.suites.outline import Outline
 from procam.simulator.camera import CameraModel
 from procam.simulator.renderers import start_renderer
 

@@ -22,7 +22,7 @@ from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.compensation.network import SCHEDULE, CompensationNet, validation_loss
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.training import Training, seeded_weights, train
-from procam.benchmark.compensation import CompensationTask
+from procam.benchmark.protocols.compensation import CompensationTask
 from procam.compute import has_bfloat16, reusing_memory, torch_device
 from procam.datasets.reader import Dataset
 

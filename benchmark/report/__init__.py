@@ -1,1 +1,5 @@
-"""Merged results as tables, figures and a leaderboard site. `build.write_report` makes them all."""
+"""Results from any number of runs, as tables, figures and a leaderboard site.
+
+In: run folders (`sources`). `merging` sorts their rows into boards, `ranking` ranks each, and
+`summary` holds it all. Out: every format, from `build.write_report`.
+"""

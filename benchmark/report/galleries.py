@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from procam.benchmark.picture_files import Key
 from procam.benchmark.report.images import Image, Images
 from procam.benchmark.report.ranking import Ranking, Standing
+from procam.benchmark.results.picture_files import Key
 
 BEFORE = "uncompensated"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import PIL.Image
 
-from procam.benchmark.picture_files import Key, PictureFiles
 from procam.benchmark.report.sources import Source
+from procam.benchmark.results.picture_files import Key, PictureFiles
 from procam.files import sha256
 
 MAX_FILE_MIB = 16

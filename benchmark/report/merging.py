@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from procam.benchmark.about import About
-from procam.benchmark.contests import contests
 from procam.benchmark.report.sources import Source
 from procam.benchmark.results import Row
+from procam.benchmark.results.about import About
+from procam.benchmark.results.contests import contests
 
 AGREEMENT_DB = 0.05
 """Two runs of a method that are this close on every row that they share are one result."""

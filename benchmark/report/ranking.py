@@ -13,7 +13,7 @@ import numpy as np
 
 from procam.benchmark.report.merging import Board, Entrant, SourcedRow, grouped
 from procam.benchmark.report.statistics import ALPHA, bootstrap_intervals, holm, paired_p_values
-from procam.benchmark.results import SEEN_BEFORE
+from procam.benchmark.results.row import SEEN_BEFORE
 
 METRICS = ("psnr", "rmse", "ssim", "delta_e")
 HIGHER_IS_BETTER = ("psnr", "ssim")

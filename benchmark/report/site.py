@@ -8,7 +8,6 @@ from pathlib import Path
 import jinja2
 import matplotlib
 
-from procam.benchmark.picture_files import FULL_ERROR, Key, digest, slug
 from procam.benchmark.report import figures, wording
 from procam.benchmark.report.advice import joining_command
 from procam.benchmark.report.galleries import Gallery, gallery
@@ -16,6 +15,7 @@ from procam.benchmark.report.images import Image, Images
 from procam.benchmark.report.merging import Board, Entrant
 from procam.benchmark.report.ranking import HIGHER_IS_BETTER, MAX_PAIRED, METRICS, Ranking, rank
 from procam.benchmark.report.summary import Summary, board_name
+from procam.benchmark.results.picture_files import FULL_ERROR, Key, digest, slug
 
 INDEX = "index.html"
 _HERE = Path(__file__).parent

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
 
-from procam.benchmark.about import About, read_about
 from procam.benchmark.results import RESULTS, Row, read_results
+from procam.benchmark.results.about import About, read_about
 from procam.errors import ProcamError
 
 PROTOCOLS = {"compensation": ("surrogate", "closed-loop"), "separation": ("direct", "global")}

@@ -9,7 +9,8 @@ from typing import Any
 
 from procam.benchmark.report.ranking import COSTS, METRICS, Ranking
 from procam.benchmark.report.summary import Summary
-from procam.benchmark.results import Row, inert
+from procam.benchmark.results import Row
+from procam.benchmark.results.file import inert
 
 FORMAT_VERSION = 1
 _TABLE = ("task", "suite", "data_id", "origin", "convention", "reference")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from procam.benchmark.picture_files import digest, slug
 from procam.benchmark.report import wording
 from procam.benchmark.report.advice import Notice, notices, suite_name
 from procam.benchmark.report.merging import Board, merge
 from procam.benchmark.report.ranking import Ranking, rank
 from procam.benchmark.report.sources import Source
+from procam.benchmark.results.picture_files import digest, slug
 
 _FIRST_PROTOCOL = "closed-loop"
 """It scores what a viewer would see, and nobody can hand in its answers."""

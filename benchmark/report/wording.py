@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from procam.benchmark.report.merging import Board, Entrant, grouped
 from procam.benchmark.report.ranking import Ranking, Standing
-from procam.benchmark.results import RIGS, TRUE_LAYERS, Row
+from procam.benchmark.results.row import RIGS, TRUE_LAYERS, Row
 
 HEADINGS = {"psnr": "PSNR", "rmse": "RMSE", "ssim": "SSIM", "delta_e": "ΔE"}
 ORIGINS = {"synthetic": "simulated", "real": "real captures", "twin": "simulated by a fitted twin"}

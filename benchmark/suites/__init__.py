@@ -1,4 +1,8 @@
-"""Suites: setups, frames, methods and a budget, fixed in one versioned TOML file."""
+"""Suites: setups, frames, methods and a budget, fixed in one versioned TOML file.
+
+In: a built-in suite's name, or a file. Out: a `Suite` to generate, and the `outline` that its
+dataset keeps.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,8 +12,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from procam.benchmark.outline import MethodSettings, Outline, PartName, Splits, Steps
 from procam.benchmark.records import readable_up_to
+from procam.benchmark.suites.outline import MethodSettings, Outline, PartName, Splits, Steps
 from procam.datasets.options import GenerateOptions
 from procam.descriptions import Description, read_toml, validate
 from procam.errors import ProcamError

@@ -7,8 +7,9 @@ import tomli_w
 from PIL import Image
 from typer.testing import CliRunner
 
-from procam.benchmark import runner, session, suites
-from procam.benchmark.outline import DEFAULT_METHODS
+from procam.benchmark import session, suites
+from procam.benchmark.running import runner
+from procam.benchmark.suites.outline import DEFAULT_METHODS
 from procam.cli import app
 from procam.datasets.reader import Dataset
 from procam.workers import run_jobs

@@ -13,7 +13,7 @@ from procam.baselines.compensation import crops, pretraining
 from procam.baselines.compensation.crops import CropReader, RegisteredSetup, register
 from procam.baselines.compensation.panet import PANet
 from procam.baselines.registry import find_method, read_weights
-from procam.benchmark.compensation import CompensationTask
+from procam.benchmark.protocols.compensation import CompensationTask
 from procam.benchmark.session import Request, run_benchmark
 from procam.benchmark.suites import find_suite, suite_names
 from procam.benchmark.table import format_table

@@ -16,7 +16,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from procam import ProcamError
-from procam.benchmark.compensation import CompensationTask
+from procam.benchmark.protocols.compensation import CompensationTask
 from procam.benchmark.session import Request, run_benchmark
 from procam.cli import app
 from procam.datasets.generate import generate

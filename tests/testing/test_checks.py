@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from procam import ProcamError, Rig
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.separation.nayar import Nayar
-from procam.benchmark.separation import true_layers
+from procam.benchmark.protocols.separation import true_layers
 from procam.benchmark.session import Request, run_benchmark
 from procam.metrics import score
 from procam.testing import Case, Checks, compare

@@ -44,7 +44,7 @@ def ablate(
     scheduler: Scheduler = None,
 ) -> None:
     """Train CompenHR with fewer pairs, another warp, without each gate, and with each loss."""
-    from procam.benchmark.ablations import ablations
+    from procam.benchmark.planning.ablations import ablations
     from procam.benchmark.session import Request
 
     request = Request(

@@ -25,8 +25,8 @@ from procam.cli.terminal import progress_bars, say, show
 from procam.errors import ProcamError
 
 if TYPE_CHECKING:
-    from procam.benchmark.against import Baseline
     from procam.benchmark.results import Row
+    from procam.benchmark.results.against import Baseline
     from procam.benchmark.session import Request
 
 BenchWorkers = Annotated[
@@ -118,7 +118,7 @@ def bench(
     ] = None,
 ) -> None:
     """Train and score compensation and separation methods; print a table and write results.csv."""
-    from procam.benchmark.against import TOLERANCE_DB, Baseline
+    from procam.benchmark.results.against import TOLERANCE_DB, Baseline
     from procam.benchmark.session import Request
 
     if tolerance is not None and against is None:
@@ -153,7 +153,7 @@ def run_and_print(
     source: str, out: Path, request: "Request", baseline: "Baseline | None" = None
 ) -> None:
     """Run a benchmark and show its table. Failed or worse rows then raise a ``ProcamError``."""
-    from procam.benchmark.folder import PICTURE, RESULTS
+    from procam.benchmark.running.folder import PICTURE, RESULTS
     from procam.benchmark.session import run_session
     from procam.benchmark.table import format_table
 

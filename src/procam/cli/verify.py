@@ -81,7 +81,7 @@ def verify(
 
 
 def _verify_dataset(folder: Path) -> None:
-    from procam.benchmark.outline import Outline
+    from procam.benchmark.suites.outline import Outline
     from procam.datasets.integrity import check_files
 
     files = faults = 0

@@ -19,10 +19,10 @@ from procam.baselines.separation.protocol import (
     Separator,
 )
 from procam.baselines.training import Training
-from procam.benchmark import separation
-from procam.benchmark.calibration import calibration_of, is_coaxial
-from procam.benchmark.compensation import CompensationTask
-from procam.benchmark.scenes import SceneLibrary
+from procam.benchmark.protocols import separation
+from procam.benchmark.protocols.calibration import calibration_of, is_coaxial
+from procam.benchmark.protocols.compensation import CompensationTask
+from procam.benchmark.protocols.scenes import SceneLibrary
 from procam.compute import torch_device
 from procam.datasets.reader import Dataset, Recording
 from procam.errors import ProcamError

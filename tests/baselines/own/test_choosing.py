@@ -15,7 +15,7 @@ from procam import ProcamError
 from procam.baselines.own.choosing import resolve_method
 from procam.baselines.registry import METHODS, find_method
 from procam.baselines.separation.protocol import Calibrated, Storable
-from procam.benchmark.costs import count_parameters
+from procam.benchmark.protocols.costs import count_parameters
 from procam.testing import Case
 
 PLAIN = """

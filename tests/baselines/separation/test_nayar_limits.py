@@ -4,7 +4,7 @@ import pytest
 
 from procam import Rig, Setup
 from procam.baselines.registry import find_method
-from procam.benchmark.separation import score_layers, separate_through, true_layers
+from procam.benchmark.protocols.separation import score_layers, separate_through, true_layers
 from procam.simulator.tracing.settings import TraceSettings
 
 CORNER = [{"shape": "corner", "size_m": (0.6, 0.8), "material": {"albedo": (0.8, 0.7, 0.6)}}]

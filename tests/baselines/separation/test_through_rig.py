@@ -17,8 +17,8 @@ from procam.baselines.separation.through_rig import FreeTiles, ThroughRig, Throu
 from procam.baselines.separation.tiled_rig import TiledRig
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.baselines.training import Training, seeded_weights
-from procam.benchmark.calibration import calibration_of
-from procam.benchmark.separation import capture_patterns, clean_light, true_layers
+from procam.benchmark.protocols.calibration import calibration_of
+from procam.benchmark.protocols.separation import capture_patterns, clean_light, true_layers
 from procam.cli import app
 from procam.datasets.stacks import find_frames, read_frame, write_frame
 from procam.simulator.frames import to_tensor

@@ -7,10 +7,10 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from procam.benchmark.about import About, add_about
-from procam.benchmark.picture import Picture
 from procam.benchmark.report.build import write_report
 from procam.benchmark.results import Row, write_results
+from procam.benchmark.results.about import About, add_about
+from procam.benchmark.running.picture import Picture
 from procam.cli import app
 
 AWKWARD = (

@@ -9,11 +9,11 @@ import pytest
 import torch
 from PIL import Image
 
-from procam.benchmark.picture import Picture
-from procam.benchmark.picture_files import Key, PictureFiles
 from procam.benchmark.report import figures
 from procam.benchmark.report.output import LEDGER, write_files
 from procam.benchmark.report.sources import open_sources
+from procam.benchmark.results.picture_files import Key, PictureFiles
+from procam.benchmark.running.picture import Picture
 from procam.cli import demo
 from procam.errors import ProcamError
 

@@ -12,10 +12,11 @@ from procam.benchmark.report.ranking import MAX_PAIRED
 from procam.benchmark.report.sources import Source, open_sources
 from procam.benchmark.report.summary import summarise
 from procam.benchmark.report.wording import legend, marks, title
-from procam.benchmark.results import SEEN_BEFORE, read_results
+from procam.benchmark.results import read_results
+from procam.benchmark.results.row import SEEN_BEFORE
 from procam.benchmark.table import format_rankings, format_table
 
-OLD = Path(__file__).parents[1] / "results-0.2.0.csv"
+OLD = Path(__file__).parents[1] / "results/results-0.2.0.csv"
 
 
 def merged(**people):
