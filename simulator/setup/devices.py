@@ -205,6 +205,11 @@ class Camera(Device):
             raise ValueError("bayer needs at least 2×2 pixels")
         return self
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether its captures are in linear light, and not display-encoded."""
+        return self.bit_depth == "float" or self.response == "linear"
+
 
 class Lamp(Description):
     """A point lamp. It gives a white wall 1 m away, facing it, the radiance ``brightness``."""

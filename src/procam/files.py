@@ -32,6 +32,23 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    """As UTF-8, whole or not at all."""
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def sweep_partial(folder: Path) -> None:
+    """Delete what killed runs left of ``replacing``, in and below a folder that we hold."""
+    for path in folder.rglob(f".{'?' * 32}{PARTIAL}"):
+        path.unlink()
+
+
+def cache_folder(name: str) -> Path:
+    """One of procam's folders in the user's cache. It is not created."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "procam", name)
+
+
 def require_empty_folder(folder: Path) -> None:
     """Refuse an output folder that holds anything. It need not exist, and is not created."""
     if not folder.exists():
