@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from procam.baselines.separation import basis
 from procam.baselines.separation.examples import Example, as_captured, draw_patches, recoloured
-from procam.baselines.separation.learned import PATCHES_PER_SCENE, LearnedSettings
+from procam.baselines.separation.learned import LearnedSettings
 from procam.baselines.separation.protocol import SeparationScenes
 from procam.baselines.separation.share_net import ShareNet
 from procam.baselines.separation.through_rig import SCHEDULE, ThroughRigSettings, log_error
 from procam.baselines.separation.tiles import LearnedTiles, repeated
 from procam.baselines.separation.trainable import Trainable
-from procam.baselines.training import seeded_weights, train
+from procam.baselines.training import seeded_weights
 from procam.compute import has_bfloat16
 
 PENALTY_WEIGHT = 150
@@ -69,10 +69,10 @@ class Control(Trainable):
         )
         with seeded_weights(training.seed):
             joint = _Joint(self.count).to(training.device)
-        train(
+        self._train_on_patches(
             joint,
-            lambda patches: joint.loss([learning[n % len(learning)] for n in patches.tolist()]),
-            PATCHES_PER_SCENE * len(learning),
+            joint.loss,
+            learning,
             partial(joint.validation_loss, validating) if validating else None,
             SCHEDULE,
             training,

@@ -8,7 +8,6 @@ from torch import Tensor
 
 TILE_PX = 20
 BASIS_SIZE = 16
-BASIS_CAPTURES = BASIS_SIZE + 1
 
 Continuity = Literal["periodic", "matched", "none"]
 """How a tile meets its neighbours. Ueda et al. (2024) do not say how they make it continuous.

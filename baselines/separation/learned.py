@@ -28,11 +28,10 @@ from procam.baselines.separation.protocol import Scene, SeparationScenes
 from procam.baselines.separation.tiles import LearnedTiles, Start, Tiles, repeated
 from procam.baselines.separation.trainable import Trainable
 from procam.baselines.separation.unet import Design, SeparationNet
-from procam.baselines.training import Schedule, Training, seeded_weights, train
+from procam.baselines.training import Schedule, Training, seeded_weights
 from procam.compute import mixed_precision
 from procam.seeds import derive_seed
 
-PATCHES_PER_SCENE = 150
 SCHEDULE = Schedule(
     steps=200 * 104,  # 200 epochs of the paper's 3300 patches.
     batch_size=32,
@@ -145,10 +144,10 @@ class _OnBasis(Trainable):
         with seeded_weights(training.seed):
             joint = _Joint(make_tiles(), self.settings).to(training.device)
         judge = partial(joint.validation_loss, validating or learning, training.seed)
-        self.fit_s += train(
+        self._train_on_patches(
             joint,
-            lambda patches: joint.loss([learning[n % len(learning)] for n in patches.tolist()]),
-            max(PATCHES_PER_SCENE, self.settings.batch_size) * len(learning),
+            joint.loss,
+            learning,
             judge if validating else None,
             replace(SCHEDULE, batch_size=self.settings.batch_size),
             training,

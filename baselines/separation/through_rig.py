@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from procam.baselines.entry import Settings
 from procam.baselines.separation.examples import draw_origins, require_patch
-from procam.baselines.separation.learned import PATCHES_PER_SCENE
 from procam.baselines.separation.learned import SCHEDULE as UEDA
 from procam.baselines.separation.period import pattern_period_px
 from procam.baselines.separation.protocol import MAX_MISALIGNMENT_PX, Scene, SeparationScenes
@@ -22,7 +21,7 @@ from procam.baselines.separation.share_net import ShareDesign, ShareNet
 from procam.baselines.separation.tiled_rig import BYTES_PER_VALUE, TiledRig, crops, exposed
 from procam.baselines.separation.trainable import Trainable
 from procam.baselines.separation.trained import light_level
-from procam.baselines.training import Schedule, seeded_weights, train
+from procam.baselines.training import Schedule, seeded_weights
 from procam.compute import has_bfloat16
 from procam.errors import ProcamError
 from procam.seeds import derive_seed
@@ -217,10 +216,10 @@ class ThroughRig(Trainable):
         with seeded_weights(training.seed):
             joint = _Joint(self.count, design, settings).to(training.device)
         self.fit_s = time.perf_counter() - started_s
-        self.fit_s += train(
+        self._train_on_patches(
             joint,
-            lambda patches: joint.loss([learning[n % len(learning)] for n in patches.tolist()]),
-            max(PATCHES_PER_SCENE, settings.batch_size) * len(learning),
+            joint.loss,
+            learning,
             partial(joint.validation_loss, validating, training.seed) if validating else None,
             replace(SCHEDULE, batch_size=settings.batch_size),
             training,

@@ -1,13 +1,19 @@
-"""What the separators that train have in common, once they are trained."""
+"""What the separators that train have in common."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from procam.baselines.entry import Settings
 from procam.baselines.separation.protocol import Calibration, Separated, SeparationScenes
 from procam.baselines.separation.trained import FILE_NAME, Network, TrainedSeparator
+from procam.baselines.training import Schedule, Training, train
 from procam.errors import ProcamError
+
+PATCHES_PER_SCENE = 150
+_Example = TypeVar("_Example")
 
 
 class Trainable:
@@ -52,6 +58,25 @@ class Trainable:
     def _require_scenes(self, scenes: SeparationScenes) -> None:
         if not scenes.train:
             raise ProcamError(f"{self.name}: has no training scenes; give it at least one")
+
+    def _train_on_patches(
+        self,
+        joint: nn.Module,
+        loss: Callable[[list[_Example]], Tensor],
+        examples: Sequence[_Example],
+        validation_loss: Callable[[], float] | None,
+        schedule: Schedule,
+        training: Training,
+    ) -> None:
+        """``loss`` is given a batch of examples, and draws a patch of each."""
+        self.fit_s += train(
+            joint,
+            lambda patches: loss([examples[n % len(examples)] for n in patches.tolist()]),
+            max(PATCHES_PER_SCENE, schedule.batch_size) * len(examples),
+            validation_loss,
+            schedule,
+            training,
+        )
 
     def _keep(self, tiles: Tensor, network: Network, notes: str, steps: int, seed: int) -> None:
         settings = self.settings.model_dump(mode="json") | {"steps": steps, "seed": seed}
