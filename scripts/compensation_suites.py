@@ -19,8 +19,6 @@ METHODS = [
     *("uncompensated", "colour-matrix", "tps", "compenhr"),
     *("cmpst-hr", "cmpst-lr", "cmpst-bi", "cmpst-sr", "oracle"),
 ]
-DIFFICULTY: Tables = {"coaxial": 0, "scene": {}, "projector": {}, "camera": {}}
-"""The sampler's own ranges, side by side: tried with CompenHR alone, on its series 4000."""
 
 
 def kind(surface: str, glossy: bool = False) -> Tables:
@@ -90,12 +88,14 @@ DESIGNS = {
 
 
 def ranges(design: Design, scene: Tables) -> Ranges:
+    """The sampler's own, side by side: tried with CompenHR alone, on its series 4000."""
     changes = {
+        "coaxial": 0,
         "scene": scene,
         "projector": dict(zip(("width_px", "height_px"), design.panel_px, strict=True)),
         "camera": dict(zip(("width_px", "height_px"), design.camera_px, strict=True)),
     }
-    return Ranges.model_validate(DIFFICULTY | {k: DIFFICULTY[k] | v for k, v in changes.items()})
+    return Ranges.model_validate(changes)
 
 
 def draw(name: str, design: Design) -> Tables:

@@ -12,7 +12,7 @@ import numpy as np
 
 from procam.simulator.sampler.dice import Dice
 from procam.simulator.sampler.sample import tidy
-from procam.simulator.sampler.subjects import METALS, Table
+from procam.simulator.sampler.studio import METALS, Table
 from procam.simulator.scene.contacts import GAP_M
 from procam.simulator.scene.still_life import kinds_to_try
 from procam.simulator.scene.things import CELLULOID, WAX

@@ -12,7 +12,7 @@ from procam.simulator.sampler.ranges import (
     DeviceRanges,
     ProjectorRanges,
 )
-from procam.simulator.sampler.subjects import Subject, Table
+from procam.simulator.sampler.studio import Subject, Table
 from procam.simulator.scene.triangles import Array
 from procam.simulator.setup.devices import MIN_THROW_RATIO
 

@@ -2,178 +2,31 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from procam.errors import ProcamError
 from procam.simulator.sampler.dice import Dice
 from procam.simulator.sampler.ranges import SceneRanges, Surface
+from procam.simulator.sampler.studio import Studio, Subject
 from procam.simulator.scene.contacts import GAP_M
 from procam.simulator.scene.triangles import rotation
 
-Table = dict[str, Any]
-
 _MEDIA = ("marble", "marble", "potato", "skin1", "skin2", "chicken1", "skimmilk", "apple")
-_NOT_ON_FABRIC = {"bricks", "wood", "marble"}
 MAX_MESH_OFFSET = 200
 """From the origin, in the mesh's own size. A sampled position has only five digits."""
-METALS = ((0.75, 0.75, 0.75), (0.9, 0.7, 0.32), (0.9, 0.55, 0.4))
-
-
-@dataclass(frozen=True)
-class Subject:
-    objects: list[Table]
-    target_m: tuple[float, float, float]
-    """Where the middle of the image should land."""
-    width_m: float
-    """How wide the image should be there."""
-    reach_m: float
-    """How far the subject comes forward from the target."""
-    pitch_deg: tuple[float, float] = (0, 10)
-    """From how far above it looks best."""
-    widest_deg: float = 60
-    """From how far to either side it can be seen."""
 
 
 def draw_subject(ranges: SceneRanges, aspect: float, dice: Dice, mesh: Path | None) -> Subject:
     """``aspect`` is the projected image's height over its width."""
     if mesh:
-        return _mesh(_Studio(ranges, aspect, dice), mesh)
+        return _mesh(Studio(ranges, aspect, dice), mesh)
     surface = dice.weighted(ranges.surfaces)
-    return _SUBJECTS[surface](_Studio(ranges, aspect, dice))
+    return _SUBJECTS[surface](Studio(ranges, aspect, dice))
 
 
-class _Studio:
-    """Draws the pieces that subjects share, in proportion to the projected image."""
-
-    def __init__(self, ranges: SceneRanges, aspect: float, dice: Dice) -> None:
-        self.ranges, self.dice = ranges, dice
-        self.width_m = dice.scale(*ranges.width_m)
-        self.height_m = aspect * self.width_m
-        self.size_m = math.sqrt(self.width_m * self.height_m)
-
-    def cover(self, length_m: float, fabric: bool = False) -> Table:
-        """The main surface's material, for a texture that is ``length_m`` long."""
-        ranges, dice = self.ranges, self.dice
-        patterns = ranges.patterns
-        if fabric and any(patterns[name] for name in patterns.keys() - _NOT_ON_FABRIC):
-            patterns = {k: weight for k, weight in patterns.items() if k not in _NOT_ON_FABRIC}
-        design = {
-            "pattern": dice.weighted(patterns),
-            "seed": dice.seed(),
-            "repeats": min(128, dice.scale(*ranges.repeats) * length_m / self.width_m),
-            "contrast": dice.between(*ranges.contrast),
-        }
-        albedo = dice.pick(ranges.textures) if ranges.textures else design
-        return {"albedo": albedo} | self.finish()
-
-    def finish(self) -> Table:
-        ranges, dice = self.ranges, self.dice
-        finish, roughness = dice.weighted(ranges.finishes), dice.between(*ranges.roughness)
-        if finish == "matte":
-            return {}
-        if finish == "glossy":
-            return {"gloss": dice.between(*ranges.gloss), "roughness": roughness}
-        # Bare smooth metal would show the camera one highlight and no image.
-        return {"metal": True, "gloss": dice.between(0.5, 0.8), "roughness": roughness}
-
-    def bump(self) -> Table:
-        if not self.dice.chance(self.ranges.bump):
-            return {}
-        size_m = self.size_m * self.dice.between(0.07, 0.14)
-        height_m = size_m * self.dice.between(0.08, 0.2)
-        return {"bump": {"height_m": height_m, "size_m": size_m, "seed": self.dice.seed()}}
-
-    def paint(self) -> Table:
-        return {"albedo": self.dice.colour((0.05, 0.5), (0.2, 0.75))}
-
-    def furnishing(self, patterns: tuple[str, ...], repeats: float) -> Table:
-        """A quiet material for what surrounds the subject."""
-        dice = self.dice
-        if (pattern := dice.pick(patterns)) == "paint":
-            return self.paint()
-        contrast = dice.between(0.6, 1) if pattern == "wood" else dice.between(0.2, 0.6)
-        design = {"pattern": pattern, "seed": dice.seed(), "repeats": repeats, "contrast": contrast}
-        return {"albedo": design}
-
-    def floor(self, back_m: float, side_m: float) -> Table:
-        material = self.furnishing(("wood", "wood", "wood", "checker", "marble", "paint"), 36)
-        return {
-            "shape": "rectangle",
-            "size_m": (side_m, side_m * 0.6),
-            "position_m": (0, 0, back_m + side_m * 0.3),
-            "rotation_deg": (-90, 0, 0),
-            "material": material,
-        }
-
-    def room(self, back_m: float, size_m: float | None = None) -> list[Table]:
-        side_m = 6 * (size_m or max(self.width_m, self.height_m))
-        wall = {
-            "shape": "rectangle",
-            "size_m": (side_m, side_m * 0.6),
-            "position_m": (0, side_m * 0.3, back_m),
-            "material": self.furnishing(("paint", "paint", "paint", "bricks", "stripes"), 30),
-        }
-        return [self.floor(back_m, side_m), wall]
-
-    def solid(self, x_m: float, z_m: float, radius_m: float, material: Table) -> Table:
-        """A ball, a cylinder or a box within ``radius_m`` of a point on the floor."""
-        dice = self.dice
-        height_m = radius_m * dice.between(1.8, 3.4)
-        match dice.pick(("sphere", "cylinder", "box")):
-            case "sphere":
-                table: Table = {"shape": "sphere", "radius_m": radius_m}
-                height_m = 2 * radius_m
-            case "cylinder":
-                table = {"shape": "cylinder", "radius_m": 0.85 * radius_m, "height_m": height_m}
-            case _:
-                size_m = (1.6 * radius_m, height_m, 1.15 * radius_m)
-                turn_deg = (0, dice.between(-45, 45), 0)
-                table = {"shape": "box", "size_m": size_m, "rotation_deg": turn_deg}
-        return table | {"position_m": (x_m, height_m / 2 + GAP_M, z_m), "material": material}
-
-    def props(self, left_m: float, right_m: float, z_m: float) -> list[Table]:
-        dice, count = self.dice, self.dice.count(*self.ranges.props)
-        slot_m, found = (right_m - left_m) / max(count, 1), []
-        for index in range(count):
-            radius_m = min(0.48 * slot_m, self.size_m * dice.between(0.07, 0.13))
-            x_m = left_m + slot_m * index + dice.between(radius_m, slot_m - radius_m)
-            material = {"albedo": dice.colour((0.6, 0.95), (0.4, 0.85))} | self.finish()
-            if "metal" in material:
-                material |= {"albedo": dice.pick(METALS), "gloss": 1}
-            found.append(self.solid(x_m, z_m, radius_m, material))
-        return found
-
-    def sheet(
-        self, shape: str, folds: tuple[float, float], overhang: tuple[float, float]
-    ) -> Subject:
-        """A sheet that stands before the wall, and is ``overhang`` times the image's size."""
-        dice = self.dice
-        width_m = self.width_m * dice.between(*overhang)
-        height_m = self.height_m * min(1.7, dice.between(*overhang))
-        middle_m = height_m / 2 + self.height_m * dice.between(0.03, 0.35)
-        material = self.cover(max(width_m, height_m), fabric=shape in ("cloth", "crumpled"))
-        table: Table = {
-            "shape": shape,
-            "size_m": (width_m, height_m),
-            "position_m": (0, middle_m, 0),
-        }
-        depth_m = 0.0
-        if shape == "rectangle":
-            material |= self.bump()
-        else:
-            count = dice.between(*folds) * width_m / self.width_m
-            depth_m = dice.between(*self.ranges.relief) * width_m / count
-            depth_m *= 2 if shape == "cloth" else 1
-            table |= {"folds": count, "depth_m": depth_m, "seed": dice.seed()}
-        objects = [table | {"material": material}, *self.room(-1.1 * depth_m - 0.03 * self.size_m)]
-        return Subject(objects, (0, middle_m, 0), self.width_m, depth_m)
-
-
-def _cylinder(studio: _Studio) -> Subject:
+def _cylinder(studio: Studio) -> Subject:
     dice = studio.dice
     radius_m = studio.width_m * dice.between(0.5, 0.9)
     height_m = studio.height_m * dice.between(1.15, 1.7)
@@ -184,7 +37,7 @@ def _cylinder(studio: _Studio) -> Subject:
     return Subject(objects, (0, height_m / 2, -0.1 * radius_m), studio.width_m, 0.2 * radius_m)
 
 
-def _dome(studio: _Studio) -> Subject:
+def _dome(studio: Studio) -> Subject:
     radius_m = studio.size_m * studio.dice.between(0.55, 0.85)
     depth_m = radius_m * studio.dice.between(0.35, 0.9)
     middle_m = max(radius_m, studio.height_m / 2) * 1.15
@@ -196,7 +49,7 @@ def _dome(studio: _Studio) -> Subject:
     return Subject([dome, *studio.room(0)], (0, middle_m, 0.6 * depth_m), studio.width_m, depth_m)
 
 
-def _bowl(studio: _Studio) -> Subject:
+def _bowl(studio: Studio) -> Subject:
     radius_m = studio.size_m * studio.dice.between(0.45, 0.7)
     depth_m = radius_m * studio.dice.between(0.45, 0.95)
     tilt_rad = math.radians(studio.dice.between(15, 40))
@@ -213,7 +66,7 @@ def _bowl(studio: _Studio) -> Subject:
     )
 
 
-def _corner(studio: _Studio) -> Subject:
+def _corner(studio: Studio) -> Subject:
     dice, width_m = studio.dice, studio.width_m
     angle_deg, side_m = dice.between(75, 135), 2.2 * max(width_m, studio.height_m)
     walls = {"shape": "corner", "size_m": (side_m, side_m), "angle_deg": angle_deg}
@@ -227,7 +80,7 @@ def _corner(studio: _Studio) -> Subject:
     return Subject(objects, target_m, width_m, reach_m, (5, 20), angle_deg / 2 - 15)
 
 
-def _boxes(studio: _Studio) -> Subject:
+def _boxes(studio: Studio) -> Subject:
     dice = studio.dice
     size_m = (
         studio.width_m * dice.between(0.8, 1.2),
@@ -240,7 +93,7 @@ def _boxes(studio: _Studio) -> Subject:
     return Subject(objects, (0, 0.42 * studio.height_m, 0), studio.width_m, size_m[2], (5, 22))
 
 
-def _mirror(studio: _Studio) -> Subject:
+def _mirror(studio: Studio) -> Subject:
     dice, width_m, side = studio.dice, studio.width_m, studio.dice.sign()
     size_m = (width_m * dice.between(0.45, 0.65), studio.height_m * dice.between(0.6, 0.9))
     turn_rad = math.radians(dice.between(50, 65))
@@ -260,7 +113,7 @@ def _mirror(studio: _Studio) -> Subject:
     return Subject(objects, target_m, width_m, max(size_m[0], 0.4 * studio.size_m), (5, 18), 22)
 
 
-def _still_life(studio: _Studio) -> Subject:
+def _still_life(studio: Studio) -> Subject:
     dice = studio.dice
     width_m, depth_m = dice.between(0.24, 0.36), dice.between(0.22, 0.3)
     life = {
@@ -274,7 +127,7 @@ def _still_life(studio: _Studio) -> Subject:
     return Subject([life], (0, 0.06, 0), width_m * dice.between(1, 1.2), depth_m, (22, 38), 30)
 
 
-def _translucent(studio: _Studio) -> Subject:
+def _translucent(studio: Studio) -> Subject:
     dice, count = studio.dice, studio.dice.count(2, 4)
     slot_m = dice.between(0.04, 0.06)
     solids = []
@@ -288,7 +141,7 @@ def _translucent(studio: _Studio) -> Subject:
     return Subject(objects, (0, 0.28 * width_m, 0), width_m, 1.2 * slot_m, (12, 30))
 
 
-def _mesh(studio: _Studio, path: Path) -> Subject:
+def _mesh(studio: Studio, path: Path) -> Subject:
     """A user's mesh, in any units, about as large as the image. It keeps its colours if it can."""
     from procam.simulator.scene.meshes import inspect_mesh
 
@@ -310,7 +163,7 @@ def _mesh(studio: _Studio, path: Path) -> Subject:
     return Subject(objects, target_m, studio.width_m, 0.3 * depth_m, (5, 22))
 
 
-_SUBJECTS: dict[Surface, Callable[[_Studio], Subject]] = {
+_SUBJECTS: dict[Surface, Callable[[Studio], Subject]] = {
     "flat": lambda studio: studio.sheet("rectangle", (1, 1), (1.1, 1.6)),
     "waves": lambda studio: studio.sheet("waves", (1.2, 3.5), (1.1, 1.7)),
     "cloth": lambda studio: studio.sheet("cloth", (2.5, 6), (1.3, 2.4)),
