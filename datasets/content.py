@@ -14,8 +14,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from procam.datasets.copies import group_copies
 from procam.datasets.options import Split
-from procam.datasets.photos import find_photos, group_copies, read_photo
+from procam.datasets.photos import find_photos, read_photo
 from procam.datasets.procedural import Painter, Picture, dead_leaves, gradient, text
 from procam.errors import ProcamError
 from procam.files import sha256

@@ -18,6 +18,7 @@ from procam.datasets.real.compennet import ExportNote
 from procam.datasets.real.holding_out import hold_out_test, hold_out_validation
 from procam.descriptions import Description
 from procam.errors import ProcamError
+from procam.text import choices
 
 
 class ImportOptions(Description):
@@ -113,8 +114,7 @@ def _chosen(root: Path, named: Mapping[str, Path], wish: str) -> str:
     for name, folder in named.items():
         if wish == name or folder in (root / wish, _absolute(Path(wish))):
             return name
-    some = ", ".join([*named][:12]) + ", …" * (len(named) > 12)
-    raise ProcamError(f"{root}: has no setup {wish!r}; give --setup one of {some}")
+    raise ProcamError(f"{root}: has no setup {wish!r}; give --setup one of {choices(named)}")
 
 
 def _files(

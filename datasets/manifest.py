@@ -1,8 +1,9 @@
 """`manifest.json`: which job a folder holds, and how much of it is done."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -20,6 +21,8 @@ SUITE = "suite.json"
 RECEIPT = ".receipt"
 MAX_MANIFEST_BYTES = 256 * 2**20
 MAX_NAME_BYTES = 200
+WRITING_SHARE = 0.02
+"""The most of a run's time that goes on rewriting the manifest, however long that grows."""
 
 
 def setup_path(folder: Path, name: str) -> Path:
@@ -125,3 +128,20 @@ class Manifest(Description):
         with replacing(folder / MANIFEST) as partial:
             partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
             flush(partial)
+
+
+class WritingPace:
+    """When to rewrite the manifest. After every setup, the time would grow with their square."""
+
+    def __init__(self) -> None:
+        self._due_s = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due_s
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        began_s = time.monotonic()
+        yield
+        self._due_s = began_s + (time.monotonic() - began_s) / WRITING_SHARE

@@ -1,19 +1,17 @@
-"""A folder of photos as people keep them, and which of them are the same picture."""
+"""A folder of photos as people keep them."""
 
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps
 from PIL.ImageFile import ImageFile
 
 from procam.errors import ProcamError
-from procam.progress import Progress, silent
 from procam.simulator.scene.textures import FORMATS, check_header, in_srgb
 
 SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|tiff?|bmp|gif|webp|p[gp]m|tga)", re.IGNORECASE)
@@ -21,9 +19,6 @@ UNREAD_SUFFIXES = re.compile(r"\.(hei[cf]|avif|jxl|exr|dng|cr[23]|nef|arw)", re.
 _DEEP_TILE = re.compile(r";16[BLN]|65535\)")
 """Pillow opens deep colour as RGB. Only its decoder's arguments tell: a raw mode, or PPM's peak."""
 _NOT_THE_USERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
-THUMBNAIL_PX = 16
-SAME_PICTURE = 0.97
-"""The correlation of two thumbnails above which one photo is taken for a copy of the other."""
 
 
 def find_photos(folder: Path) -> list[Path]:
@@ -104,33 +99,3 @@ def _as_srgb(image: Image.Image, path: Path) -> Image.Image:
     alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     image = in_srgb(image)
     return Image.composite(image, Image.new("RGB", image.size), alpha) if alpha else image
-
-
-def group_copies(photos: Sequence[Path], progress: Progress = silent) -> list[list[Path]]:
-    """The photos, grouped with their renamed, resized, recompressed, mirrored or turned copies.
-
-    A crop is not recognised. Groups and their members keep the order of ``photos``.
-    """
-    thumbnails = np.empty((len(photos), THUMBNAIL_PX, THUMBNAIL_PX), np.float32)
-    for index, path in enumerate(photos):
-        gray = read_photo(path, 8 * THUMBNAIL_PX).convert("F")
-        thumbnails[index] = np.asarray(gray.resize((THUMBNAIL_PX,) * 2, Image.Resampling.BOX))
-        progress("reading images", index + 1, len(photos))
-    groups: dict[int, list[Path]] = {}
-    for label, path in zip(_labels(thumbnails).tolist(), photos, strict=True):
-        groups.setdefault(label, []).append(path)
-    return list(groups.values())
-
-
-def _labels(thumbnails: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Equal labels for thumbnails that are linked by a chain of likenesses."""
-    count = len(thumbnails)
-    # Flat pictures correlate with nothing, so only their equality can join them.
-    labels = np.unique(thumbnails.reshape(count, -1), axis=0, return_inverse=True)[1].ravel()
-    shapes = thumbnails - thumbnails.mean(axis=(1, 2), keepdims=True)
-    shapes /= np.linalg.norm(shapes, axis=(1, 2), keepdims=True) + 1e-3
-    for index, shape in enumerate(shapes[1:], start=1):
-        turns = [np.rot90(side, k).ravel() for side in (shape, shape.T) for k in range(4)]
-        likeness = (shapes[:index].reshape(index, -1) @ np.stack(turns, axis=1)).max(axis=1)
-        labels[np.isin(labels, labels[:index][likeness > SAME_PICTURE])] = labels[index]
-    return labels

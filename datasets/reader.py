@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -23,6 +22,7 @@ from procam.simulator.geometry import Geometry
 from procam.simulator.light import PROJECTED_LAYERS, Layers
 from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
+from procam.text import choices
 
 Index = int | slice | Sequence[int] | NDArray[np.integer] | Tensor
 Origin = Literal["synthetic", "real"]
@@ -114,7 +114,7 @@ class Recording:
         """Whether the captures are in linear light, and not display-encoded."""
         if self.origin == "real":
             return bool(self._summary.attributes["encoding"] == "linear")
-        return self.setup.camera.bit_depth == "float" or self.setup.camera.response == "linear"
+        return self.setup.camera.is_linear
 
     @property
     def renderer(self) -> str:
@@ -273,9 +273,8 @@ class Dataset(Mapping[str, Recording]):
         if name is None and len(self) == 1:
             return next(iter(self.values()))
         if name is None or name not in self:
-            some = ", ".join(islice(self, 12)) + ", …" * (len(self) > 12)
             fault = f"has no setup {name!r}" if name else f"holds {len(self)} setups"
-            raise ProcamError(f"{self.folder}: {fault}; give {option} one of {some}")
+            raise ProcamError(f"{self.folder}: {fault}; give {option} one of {choices(self)}")
         return self[name]
 
     def __getitem__(self, name: str) -> Recording:

@@ -1,6 +1,5 @@
 """Where the camera sees each pixel of a setup's inputs, by the true geometry."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,6 +16,7 @@ from procam.datasets.direct import DirectStack, Window
 from procam.datasets.locks import locked
 from procam.datasets.reader import Recording, Size
 from procam.errors import ProcamError
+from procam.files import cache_folder
 from procam.simulator import storage
 
 SEEN_WITHIN_PX = 1.5
@@ -53,8 +53,7 @@ class Registration:
     @classmethod
     def cached(cls, recording: Recording, folder: Path | None = None) -> Self:
         """From a file in ``folder``, by default the user's cache, which is written at need."""
-        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        folder = folder or Path(home, "procam", "registrations")
+        folder = folder or cache_folder("registrations")
         path = folder / f"{recording.sha256}-{CACHE_VERSION}.h5"
         if not path.exists():
             folder.mkdir(parents=True, exist_ok=True)

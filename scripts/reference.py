@@ -78,7 +78,7 @@ PUBLIC = {
         "jobs.prepare": "prepare",
         "jobs.compensate": "compensate Request Written",
         "jobs.twins": "fit_twins",
-        "jobs.learn": "learn",
+        "jobs.learn": "learn RealRig",
         "jobs.pattern_sets": "write_patterns",
         "jobs.photo_separation": "separate_photos PhotoOptions",
     },

@@ -4,7 +4,6 @@ The manifest, the inputs and `suite.json` change only under the folder's lock. A
 changes only under its own (`making.py`).
 """
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,13 +20,12 @@ from procam.datasets.manifest import (
     SUITE,
     FileState,
     Manifest,
+    WritingPace,
     beside_setup,
     read_receipts,
 )
-from procam.files import PARTIAL, replacing
+from procam.files import PARTIAL, write_text
 
-WRITING_SHARE = 0.02
-"""The most of a run's time that goes on rewriting the manifest, however long that grows."""
 _LOCK = f".manifest.lock{PARTIAL}"
 _RUNS = f".runs.lock{PARTIAL}"
 """Every run holds it shared, so one that can hold it alone is the only one."""
@@ -40,7 +38,7 @@ class Ledger:
     def __init__(self, folder: Path, runs: IO[bytes]) -> None:
         self._folder, self._runs = folder, runs
         self._failures: dict[str, FileState] = {}
-        self._due_s = 0.0
+        self._pace = WritingPace()
         self._withdrawing = False
 
     @classmethod
@@ -81,7 +79,7 @@ class Ledger:
         if error:
             failed = {"state": "failed", "error": error}
             self._failures[name] = self.manifest.setups[name].model_copy(update=failed)
-        if time.monotonic() >= self._due_s:
+        if self._pace.is_due:
             with locked(self._folder / _LOCK):
                 self._update()
 
@@ -105,15 +103,14 @@ class Ledger:
             inputs = self.manifest.inputs.completed(self._folder / INPUTS)
             self._write(self.manifest.model_copy(update={"inputs": inputs}), {})
         if suite_json is not None:
-            with replacing(self._folder / SUITE) as partial:
-                partial.write_text(suite_json, encoding="utf-8")
+            write_text(self._folder / SUITE, suite_json)
         (self._folder / SETUPS).mkdir(exist_ok=True)
 
     def _update(self) -> None:
-        began_s, receipts = time.monotonic(), read_receipts(self._folder)
-        self._write(Manifest.read(self._folder, receipts).entering(self._failures), receipts)
+        with self._pace.writing():
+            receipts = read_receipts(self._folder)
+            self._write(Manifest.read(self._folder, receipts).entering(self._failures), receipts)
         self._failures = {}
-        self._due_s = began_s + (time.monotonic() - began_s) / WRITING_SHARE
 
     def _write(self, manifest: Manifest, entered: dict[str, FileState]) -> None:
         self.manifest = manifest

@@ -10,7 +10,7 @@ import numpy as np
 from procam.datasets.reader import Origin
 from procam.descriptions import Description
 from procam.errors import ProcamError
-from procam.files import replacing
+from procam.files import write_text
 from procam.simulator.storage import FORMAT, check_format
 
 CAMERA = "cam"
@@ -75,5 +75,4 @@ class ExportNote(Description):
 
     def write(self, setup: Path) -> None:
         setup.mkdir(parents=True, exist_ok=True)
-        with replacing(setup / NOTE) as partial:
-            partial.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        write_text(setup / NOTE, self.model_dump_json(indent=2) + "\n")

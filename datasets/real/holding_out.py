@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from procam.datasets.photos import group_copies
+from procam.datasets.copies import group_copies
 from procam.datasets.real.captures import Pair
 from procam.errors import ProcamError
 

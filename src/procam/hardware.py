@@ -3,7 +3,7 @@
 import torch
 
 from procam.compute import has_bfloat16
-from procam.wording import counted
+from procam.text import counted
 
 
 def device_label(device: torch.device) -> str:

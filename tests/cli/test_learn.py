@@ -8,12 +8,13 @@ import torch
 from PIL import Image
 from typer.testing import CliRunner
 
+from procam import ProcamError
 from procam.baselines.separation.basis import basis_patterns, dct_basis, signed_images
 from procam.baselines.separation.tiles import repeated
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.cli import app
-from procam.jobs.pattern_sets import training_tiles
 from procam.jobs.separation import real_scenes
+from procam.jobs.separation.tile_sets import training_tiles
 
 SIDE_PX, DIRECT, GLOBAL, AMBIENT = 48, 0.5, 0.2, 0.1
 PLAIN = ("--registered", "--response", "linear", "--like", "separation-tiny", "--steps", 2)
@@ -131,3 +132,8 @@ def test_too_many_pixels_are_refused(scenes, tmp_path, monkeypatch):
     result = procam("learn", scenes, "--method", "duan", "--out", tmp_path / "model", *PLAIN)
 
     assert "wrapping paper: brings the scenes over the limit" in result.output
+
+
+def test_a_rig_from_python_is_checked_too():
+    with pytest.raises(ProcamError, match="--black-level"):
+        real_scenes.RealRig(black_level=1)

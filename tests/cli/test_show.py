@@ -94,6 +94,18 @@ def test_a_dataset_is_shown_as_stored_and_without_its_assets():
     assert run("show data/setups/red.h5 --out rig.jpg").exit_code == 0
 
 
+@pytest.mark.parametrize("kind", ["--task separation", "--operators-only --train 1 --test 1"])
+def test_a_dataset_without_captures_is_shown_through_its_operator(kind):
+    assert run(f"generate red.toml --out data {kind}").exit_code == 0
+
+    result = run("show data --sheet --width 64 --out sheet.png")
+
+    assert result.exit_code == 0, result.output
+    red, green, blue = np.asarray(Image.open("sheet.png"))[16:32, 24:40].mean(axis=(0, 1))
+    assert red > 50 > max(green, blue)
+    assert re.match(r"using cpu \(.*\)\n", result.stderr)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

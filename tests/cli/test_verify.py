@@ -23,6 +23,7 @@ def test_a_preset_passes_and_cycles_is_left_out_aloud(no_blender):
     assert "operator against mitsuba" in result.stdout
     assert "direct mean" in result.stdout
     assert "Leaving out Cycles" in result.stderr
+    assert result.stderr.count("using cpu") == result.stderr.count(", and Mitsuba's ") == 1
 
 
 def test_a_wrong_operator_exits_with_an_error(monkeypatch):

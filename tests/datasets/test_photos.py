@@ -8,7 +8,8 @@ import tifffile
 from PIL import Image, ImageCms
 
 from procam import ProcamError
-from procam.datasets.photos import find_photos, group_copies, read_photo
+from procam.datasets.copies import BLOCK, group_copies
+from procam.datasets.photos import find_photos, read_photo
 
 
 def read(path):
@@ -171,3 +172,20 @@ def test_flat_pictures_are_copies_only_when_equal(tmp_path):
     groups = group_copies(find_photos(tmp_path))
 
     assert [[path.stem for path in group] for group in groups] == [["a", "c"], ["b"]]
+
+
+def test_a_chain_of_likenesses_is_one_group_across_blocks(tmp_path):
+    rng = np.random.default_rng(0)
+    first, second, *others = rng.uniform(-80, 80, (3 * BLOCK, 16, 16))
+    # Neighbours correlate by cos 0.18 = 0.984; two steps apart by 0.936, under the threshold.
+    chain = [np.cos(angle) * first + np.sin(angle) * second for angle in (0, 0.36, 0.18)]
+    for place, picture in zip((0, BLOCK + 5, 2 * BLOCK + 9), chain, strict=True):
+        others.insert(place, np.rot90(picture, place))
+    paths = [tmp_path / f"{index}.png" for index in range(len(others))]
+    for path, picture in zip(paths, others, strict=True):
+        Image.fromarray((128 + picture).astype(np.uint8)).save(path)
+
+    linked, *alone = group_copies(paths)
+
+    assert linked == [paths[0], paths[BLOCK + 5], paths[2 * BLOCK + 9]]
+    assert alone == [[path] for path in paths if path not in linked]

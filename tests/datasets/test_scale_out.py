@@ -22,7 +22,6 @@ import torch
 
 from procam import ProcamError, Setup
 from procam.datasets.generate import generate
-from procam.datasets.generation import ledger
 from procam.datasets.integrity import check_files
 from procam.datasets.manifest import Manifest
 from procam.datasets.options import GenerateOptions
@@ -321,7 +320,7 @@ def test_more_setups_extend_a_dataset_without_a_manifest_for_each(
     made_ns = (tmp_path / "setups/wall-1.h5").stat().st_mtime_ns
     write, writes = Manifest.write, []
     monkeypatch.setattr(Manifest, "write", lambda *given: writes.append(write(*given)))
-    monkeypatch.setattr(ledger, "WRITING_SHARE", 1e-9)  # As if it were very long.
+    monkeypatch.setattr("procam.datasets.manifest.WRITING_SHARE", 1e-9)  # As if it were long.
 
     generate(SETUPS, tmp_path, OPTIONS, workers=HERE)
 

@@ -22,6 +22,7 @@ from procam.cli import app
 from procam.datasets.generate import generate
 from procam.datasets.import_plan import ImportOptions
 from procam.datasets.loader import PairDataset
+from procam.datasets.manifest import Manifest
 from procam.datasets.options import SPLITS, GenerateOptions
 from procam.datasets.reader import Dataset
 from procam.datasets.stream import PairStream
@@ -277,6 +278,19 @@ def test_an_import_grows_but_never_mixes(root, walls, tmp_path):
         import_compennet(root, root)
     with pytest.warns(UserWarning, match="test/img_0001.png: is the training image img_0001"):
         import_compennet(root, tmp_path / "leaky", trust_names=True, setups=[CLOUD])
+
+
+def test_a_long_manifest_is_not_rewritten_for_every_setup(root, tmp_path, monkeypatch):
+    for number in range(3):
+        shutil.copytree(root / CLOUD, root / f"copy{number}")
+    written, write = [], Manifest.write
+    monkeypatch.setattr(Manifest, "write", lambda *given: written.append(write(*given)))
+    monkeypatch.setattr("procam.datasets.manifest.WRITING_SHARE", 1e-9)
+
+    import_compennet(root, tmp_path / "out", workers=1)
+
+    # The plan, the inputs, the first setup, and the end.
+    assert (len(written), len(Dataset.open(tmp_path / "out"))) == (4, 5)
 
 
 def test_an_import_that_cannot_fit_is_refused(root, tmp_path, monkeypatch):

@@ -8,7 +8,9 @@ import typer
 
 from procam.cli.options import Device, ResumableOut, option
 from procam.cli.terminal import progress_bars, say
+from procam.cli.working import working_on
 from procam.errors import ProcamError
+from procam.text import counted
 
 
 class FitName(StrEnum):
@@ -97,11 +99,11 @@ def compensate(
         device=device,
     )
     chosen = [*(pictures or ()), *([images] if images else ())]
-    with progress_bars() as progress:
+    with working_on(device) as progress:
         written = job.compensate(source, chosen, out, request, progress, say)
     print(f"{written.model or 'method'}: {written.summary}")
-    if count := len(written.images):
-        print(f"{out / job.IMAGES}: {count} image{'s' * (count != 1)} to project")
+    if written.images:
+        print(f"{out / job.IMAGES}: {counted(len(written.images), 'image')} to project")
     if written.previews:
         print(f"{out / job.PREVIEWS}: what the camera sees without, with, and what it should")
 

@@ -8,7 +8,8 @@ import typer
 from procam.cli import export_inputs
 from procam.cli.options import Device, ResumableOut, option
 from procam.cli.scaling import WorkerCount
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import say
+from procam.cli.working import working_on
 
 app = typer.Typer(no_args_is_help=True, help="Write a setup or a dataset in another tool's format.")
 
@@ -23,17 +24,17 @@ def blend(
 ) -> None:
     """Save a setup as a Blender file, with a working projector and its images packed."""
     import numpy as np
-    import torch
 
     from procam.datasets.photos import read_photo
     from procam.simulator.blender.export import save_blend
+    from procam.simulator.frames import to_tensor
     from procam.simulator.presets import find_setup
 
     _, setup = find_setup(source)
     shown = None
     if image is not None:
         photo = read_photo(image, max(setup.projector.width_px, setup.projector.height_px))
-        shown = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
+        shown = to_tensor(np.asarray(photo)[None])
     save_blend(setup, out, shown)
     say(f"wrote {out}")
 
@@ -54,7 +55,7 @@ def compennet(
     """Write the folders of PNGs that the CompenNet++, CompenNeSt++ and CompenHR code reads."""
     from procam.jobs.exporting import export_compennet
 
-    with progress_bars() as progress:
+    with working_on(device) as progress:
         homes = export_compennet(
             dataset,
             out,

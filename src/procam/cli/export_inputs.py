@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from procam.cli.options import Device, ResumableOut, option
-from procam.cli.terminal import progress_bars
+from procam.cli.working import working_on
 
 
 def inputs(
@@ -25,7 +25,7 @@ def inputs(
     """Write what a method is given as images, so that one in another language can be scored."""
     from procam.jobs.export_inputs import export_inputs
 
-    with progress_bars() as progress:
+    with working_on(device) as progress:
         folders = export_inputs(
             dataset, out, setups=setup or (), patterns=patterns, device=device, progress=progress
         )

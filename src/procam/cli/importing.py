@@ -8,6 +8,7 @@ import typer
 from procam.cli.options import ResumableOut, option
 from procam.cli.scaling import WorkerCount
 from procam.cli.terminal import progress_bars
+from procam.text import counted
 
 app = typer.Typer(no_args_is_help=True, help="Make a dataset from real captures.")
 
@@ -77,4 +78,4 @@ def compennet(
         counts = ", ".join(f"{len(recording.inputs(split))} {split}" for split in SPLITS)
         sizes = ("{1}x{0}".format(*size) for size in (recording.input_size, recording.camera_size))
         print("{}: {} pairs; inputs {}, captures {}".format(name, counts, *sizes))
-    print(f"{out}: {len(dataset)} real setup{'s' * (len(dataset) != 1)}")
+    print(f"{out}: {counted(len(dataset), 'real setup')}")

@@ -1,5 +1,6 @@
 """`procam learn`: a separator's patterns and network, from photos of real scenes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,8 @@ import typer
 
 from procam.cli.options import Device, ResumableOut, option
 from procam.cli.patterns import RESPONSES
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import say
+from procam.cli.working import working_on
 from procam.errors import ProcamError
 
 
@@ -55,21 +57,20 @@ def learn(
     from procam.baselines.separation.trained import FILE_NAME
     from procam.datasets.real.sizes import parse_size
     from procam.jobs import learn as job
-    from procam.jobs.photo_separation import PhotoOptions
     from procam.jobs.separation.homography import Homography
     from procam.jobs.separation.real_scenes import RealRig
 
     curve = None if response is None else parse_response(response)
-    checked = PhotoOptions(black_level=black_level)
-    with progress_bars() as progress:
-        mapping = None
+    rig = RealRig(curve, black_level)
+    with working_on(device) as progress:
         if homography is not None and size is not None:
             mapping = Homography.read(homography, parse_size(size), curve, progress)
+            rig = replace(rig, homography=mapping)
         trained = job.learn(
             scenes,
             method,
             out,
-            RealRig(curve, checked.black_level, mapping),
+            rig,
             validation=validation or (),
             like=like,
             steps=steps,

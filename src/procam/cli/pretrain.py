@@ -8,7 +8,8 @@ import typer
 from procam.cli.options import Device, ResumableOut, option
 from procam.cli.sampling import MAX_COUNT, Meshes, RangesFile, Size, Textures, chosen_ranges
 from procam.cli.scaling import WorkerCount
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import say
+from procam.cli.working import working_on
 from procam.errors import ProcamError
 from procam.workers import Workers
 
@@ -56,7 +57,7 @@ def pretrain(
     source = dataset or job.Sampled(
         count or 0, chosen_ranges(ranges, textures, meshes, size), images, train or job.PAPER_FRAMES
     )
-    with progress_bars() as progress:
+    with working_on(device) as progress:
         weights = job.pretrain(
             source,
             out,

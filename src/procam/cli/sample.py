@@ -8,6 +8,8 @@ import typer
 
 from procam.cli.sampling import MAX_COUNT, Meshes, RangesFile, Size, Textures, chosen_ranges
 from procam.cli.terminal import progress_bars
+from procam.cli.working import working_on
+from procam.text import counted
 
 
 def sample(
@@ -42,7 +44,7 @@ def sample(
         check_sheet(count, width)
     out.mkdir(parents=True, exist_ok=True)
     (out / "ranges.toml").write_text(f"# seed = {seed}\n{chosen.to_toml()}", encoding="utf-8")
-    with progress_bars() as progress:
+    with working_on("cpu", traces=True) if sheet else progress_bars() as progress:
         for done, (name, setup) in enumerate(sample_setups(chosen, seed, count), start=1):
             (out / f"{name}.toml").write_text(setup.to_toml(), encoding="utf-8")
             progress("sampling setups", done, count)
@@ -50,4 +52,4 @@ def sample(
             trace = Photographer(width, quality, seed).trace
             shoots = [partial(trace, n, n, s) for n, s in sample_setups(chosen, seed, count)]
             save_picture(contact_sheet(shoots, width, progress), out / "sheet.jpg")
-    print(f"{out}: {count} setup{'s' * (count > 1)}{' and sheet.jpg' * sheet}")
+    print(f"{out}: {counted(count, 'setup')}{' and sheet.jpg' * sheet}")

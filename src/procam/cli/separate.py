@@ -7,7 +7,8 @@ import typer
 
 from procam.cli.options import Device
 from procam.cli.patterns import RESPONSES, Weights
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import say
+from procam.cli.working import working_on
 
 _PLACE = "Where the pattern is (for subpa-asa, and methods trained on a coaxial rig)"
 
@@ -106,7 +107,7 @@ def separate(
         white_plane=white_plane,
         device=device,
     )
-    with progress_bars() as progress:
+    with working_on(device) as progress:
         photos = separate_photos(folder, method, out, options, progress)
     if photos.black is None:
         say("no photo of black: any ambient light is in the global layer, twice over")

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import say
+from procam.cli.working import working_on
 from procam.errors import ProcamError
 from procam.progress import silent
+from procam.text import choices
 
 
 def show(
@@ -41,18 +43,17 @@ def show(
     from procam.pictures.overview import overview
     from procam.pictures.saving import check_destination, save_picture
     from procam.pictures.sheet import contact_sheet
-    from procam.pictures.sources import Photographer
+    from procam.pictures.sources import Photographer, is_stored
 
     sheet = sheet or len(sources) > 1
     if image and not image.is_file():
         raise ProcamError(f"{image}: no such file; give --image a photo")
-    with progress_bars() as progress:
+    with working_on("cpu", traces=not all(map(is_stored, sources))) as progress:
         photographer = Photographer(width, quality, seed, image, silent if sheet else progress)
         found = [pair for source in sources for pair in photographer.find(source).items()]
         names = [label for label, _ in found]
         if name is not None and name not in names:
-            listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
-            raise ProcamError(f"--name: no setup named {name!r}; choose from {listed}")
+            raise ProcamError(f"--name: no setup named {name!r}; choose from {choices(names)}")
         shoots = [shoot for label, shoot in found if name in (None, label)]
         out = out or Path("sheet.jpg" if sheet else f"{name or names[0]}.png")
         check_destination(out)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from procam.cli.terminal import progress_bars, say
+from procam.cli.working import working_on
 from procam.errors import ProcamError
 
 LEGEND = """\
@@ -67,7 +68,7 @@ def verify(
     options = verification.VerifyOptions(renderers, scale, stride, spp, cycles_width, seed)
     failures = []
     try:
-        with progress_bars() as progress:
+        with working_on("cpu", traces=True) as progress:
             settings = TraceSettings(quality=quality)
             for found in verification.verify(described, options, settings, progress=progress):
                 print(found, end="\n\n", flush=True)

@@ -27,6 +27,7 @@ from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.frames import to_array
+from procam.text import choices
 from procam.workspace import Workspace, fingerprint
 
 
@@ -55,7 +56,10 @@ def export_inputs(
     with Workspace.claim(folder, "export inputs", job) as work:
         for recording in recordings:
             writer = _Writer(work, recording, place, progress)
-            writer.for_compensator() if tiles is None else writer.for_separator(tiles)
+            if tiles is None:
+                writer.for_compensator()
+            else:
+                writer.for_separator(tiles)
     return [folder / setup_folder(recording.name) for recording in recordings]
 
 
@@ -80,7 +84,7 @@ def _scored(folder: Path, names: Collection[str], separates: bool) -> list[Recor
         fix = "use a generated dataset" if separates else "for a separator, give --patterns"
         raise ProcamError(f"{folder}: holds {fault}; {fix}")
     if unknown := [name for name in names if name not in recordings]:
-        some = ", ".join(list(recordings)[:30])
+        some = choices(recordings, 30)
         raise ProcamError(f"--setup {unknown[0]}: is not scored here; choose from {some}")
     return [recording for name, recording in recordings.items() if name in (names or recordings)]
 

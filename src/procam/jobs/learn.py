@@ -83,7 +83,7 @@ def learn(
     with Workspace.claim(Path(out), "learn", job) as work:
         if not (work.folder / FILE_NAME).exists():
             announce(
-                f"training {method} on {len(splits[0])} of {len(found)} scenes, using {place}; "
+                f"training {method} on {len(splits[0])} of {len(found)} scenes; "
                 f"budget: {budget_label(entry, steps, None)}"
             )
             separator = entry.separator()

@@ -12,18 +12,16 @@ from torch import Tensor
 
 from procam.baselines.entry import SeparationMethod
 from procam.baselines.separation import entries_classical, entries_learned, entries_through_rig
-from procam.baselines.separation.basis import DUAN_CELLS_PX, basis_patterns, duan_tile
 from procam.baselines.separation.calibration import pattern_codes
-from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Separator
-from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.datasets.stacks import write_frame
 from procam.descriptions import MAX_TOML_BYTES, Description
 from procam.errors import ProcamError
-from procam.files import replacing, require_empty_folder
+from procam.files import require_empty_folder, write_text
+from procam.jobs.separation.tile_sets import gray_code_tiles, training_tiles, white_plane_tiles
 from procam.progress import Progress, silent
-from procam.simulator.patterns import Shape, gray_codes
+from procam.simulator.patterns import Shape
 from procam.simulator.response import build_curve
 from procam.simulator.setup.devices import MAX_SIDE_PX, Response
 
@@ -35,23 +33,6 @@ SEPARATORS = {
     for entry in family.ENTRIES
 }
 LEARNED_FROM_PHOTOS = tuple(entry.name for entry in entries_learned.ENTRIES)
-
-
-def training_tiles() -> list[Tensor]:
-    """45 tiles ``(1, 3, h, w)``: the 16 of the basis, from white on; Duan's 4; the 25 checkers."""
-    duan = [duan_tile(cell_px) for cell_px in DUAN_CELLS_PX]
-    return [*basis_patterns()[1:].split(1), *duan, *Nayar().patterns().split(1)]
-
-
-def gray_code_tiles(shape: Shape) -> list[Tensor]:
-    """``gray_codes`` without its black, each frame as one row or one column."""
-    columns, rows = gray_codes((1, shape[1]))[:-2], gray_codes((shape[0], 1))[:-2]
-    return [*(tile[None] for tile in (*columns, *rows)), torch.ones(1, 3, 1, 1)]
-
-
-def white_plane_tiles() -> list[Tensor]:
-    """The checker of ``subpa-asa``, then white."""
-    return [SubpaAsa().patterns(), torch.ones(1, 3, 1, 1)]
 
 
 _SETS: dict[str, Callable[[Shape], list[Tensor]]] = {
@@ -140,7 +121,7 @@ def write_patterns(
         frames=tuple(f"{number:02}.png" for number in range(1, len(tiles) + 1)),
         black=BLACK,
         tile_sizes_px=tuple((tile.shape[3], tile.shape[2]) for tile in tiles),
-        tiles_sha256=fingerprint(tiles),
+        tiles_sha256=tiles_sha256(tiles),
     )
     require_empty_folder(out)
     out.mkdir(parents=True, exist_ok=True)
@@ -149,12 +130,11 @@ def write_patterns(
     for done, (file, tile) in enumerate(files.items(), start=1):
         write_frame(out / file, pattern_codes(tile, shape, curve)[0].permute(1, 2, 0).numpy())
         progress("writing patterns", done, len(files))
-    with replacing(out / RECORD) as partial:
-        partial.write_text(record.model_dump_json(indent=2, exclude_none=True) + "\n", "utf-8")
+    write_text(out / RECORD, record.model_dump_json(indent=2, exclude_none=True) + "\n")
     return record
 
 
-def fingerprint(tiles: Sequence[Tensor]) -> str:
+def tiles_sha256(tiles: Sequence[Tensor]) -> str:
     """The same for the same tiles on any machine, since it sees them rounded."""
     rounded = [(tile.cpu() * 254).round().int().tolist() for tile in tiles]
     return hashlib.sha256(repr(rounded).encode()).hexdigest()

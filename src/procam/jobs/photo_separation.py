@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from procam.baselines.separation.calibration import pattern_codes, without_leak
+from procam.baselines.separation.calibration import without_leak
 from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.period import pattern_period_px
-from procam.baselines.separation.protocol import Calibrated, Calibration, Separated
+from procam.baselines.separation.protocol import Calibrated, Separated
 from procam.baselines.separation.subpa_asa import SubpaAsa
 from procam.baselines.separation.trained import TrainedSeparator
 from procam.colour import linear_to_srgb
@@ -23,29 +23,30 @@ from procam.compute import torch_device
 from procam.datasets.real.sizes import checked_shape
 from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
-from procam.files import replacing, require_empty_folder
+from procam.files import require_empty_folder, write_text
 from procam.jobs.pattern_sets import (
     RECORD,
     PatternRecord,
-    fingerprint,
     open_separator,
-    white_plane_tiles,
+    tiles_sha256,
 )
 from procam.jobs.separation.homography import Homography
-from procam.jobs.separation.photographs import Photographs
+from procam.jobs.separation.photographs import Photographs, check_black_level
+from procam.jobs.separation.registered import (
+    over_white,
+    registered_calibration,
+    require_registered,
+    warn_of_misplaced_patterns,
+)
+from procam.jobs.separation.tile_sets import white_plane_tiles
 from procam.progress import Progress, silent
 from procam.simulator.frames import to_array
 from procam.simulator.patterns import Shape
-from procam.simulator.response import Curve
-from procam.simulator.setup.devices import MAX_PIXELS, Response
+from procam.simulator.setup.devices import Response
 
 FORMAT_VERSION = 1
 SUMMARY = "separation.json"
 HOMOGRAPHY = "homography.txt"
-MIN_WHITE_SHARE = 0.02
-MIN_PATTERN_MATCH = 0.7
-BETTER_MATCH = 0.05
-"""A tile that matches by this much more when it is moved is out of place."""
 PERIOD_TOLERANCE = 1.2
 
 
@@ -68,11 +69,7 @@ class PhotoOptions:
     device: str | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.black_level < 1:
-            raise ProcamError(
-                "--black-level: give the projector's black over its white, from 0 to under 1, "
-                f"such as 0.004; got {self.black_level:g}"
-            )
+        check_black_level(self.black_level)
         if self.homography is not None and self.registered:
             raise ProcamError("--registered photos need no --homography; give one of the two")
 
@@ -104,7 +101,7 @@ def separate_photos(
     def light(stack: Photographs) -> Iterator[Tensor]:
         for frame in stack.light(options.response, options.black_level, progress):
             if options.registered:
-                _require_registered(frame, stack.frames[0], shape)
+                require_registered(frame, stack.frames[0], shape)
             yield (homography.warp(frame) if homography else frame).to(device)
 
     frames = light(photos) if entry.needs_scenes else photos.evenly_lit(light(photos))
@@ -123,7 +120,7 @@ def separate_photos(
                 found = Photographs.find(
                     options.white_plane, len(white_plane_tiles()), "white-plane"
                 )
-                plane = _over_white(found, torch.stack(list(light(found))), tiles, captures)
+                plane = over_white(found, torch.stack(list(light(found))), tiles, captures)
             separator.calibrate(registered_calibration(captures, tiles, plane))
         layers = separator.separate(captures)
         del captures
@@ -151,7 +148,7 @@ def _projector_shape(
     # Frames that were chosen by name may be part of a larger set.
     if not options.frames and record.method != method:
         raise ProcamError(f"{source}: describes the patterns of {record.method}, not of {method}")
-    if record.method == method and record.tiles_sha256 != fingerprint(tiles.split(1)):
+    if record.method == method and record.tiles_sha256 != tiles_sha256(tiles.split(1)):
         raise ProcamError(
             f"{source}: describes other patterns of {method}; use the --weights that made them"
         )
@@ -169,19 +166,6 @@ def _homography(
     if shape is None:
         raise ProcamError("--homography needs the projector's size; give --size or --patterns")
     return Homography.read(options.homography, shape, options.response, progress)
-
-
-def _require_registered(frame: Tensor, path: Path, shape: Shape | None) -> None:
-    height, width = frame.shape[1:]
-    if (
-        shape not in (None, (height, width))
-        or height * width > MAX_PIXELS
-        or min(height, width) < 2
-    ):
-        raise ProcamError(
-            f"{path}: is {width}×{height}, which is not the projector's size; "
-            "give --homography in place of --registered"
-        )
 
 
 def _at_period(captures: Tensor, period_px: float, path: Path) -> Tensor:
@@ -203,56 +187,6 @@ def _at_period(captures: Tensor, period_px: float, path: Path) -> Tensor:
     return interpolate(captures, (height, width), mode="bicubic", antialias=True)
 
 
-def _over_white(photos: Photographs, light: Tensor, tiles: Tensor, scene: Tensor) -> Tensor:
-    if light.shape[2:] != scene.shape[2:]:
-        raise ProcamError(f"{photos.frames[0]}: must have the size of the scene's photos")
-    pattern, white = light.split(1)
-    warn_of_misplaced_patterns(pattern, tiles, photos.frames)
-    return torch.where(white > MIN_WHITE_SHARE * white.max(), pattern / white, 0)
-
-
-def registered_calibration(
-    captures: Tensor, tiles: Tensor, white_plane: Tensor | None
-) -> Calibration:
-    """Of light that is in the projector's frame already."""
-    height, width = captures.shape[2:]
-
-    def projector_xy() -> Tensor:
-        grid = torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy")
-        return torch.stack(grid, dim=-1).float()
-
-    def on_white() -> Tensor:
-        if white_plane is not None:
-            return white_plane
-        warnings.warn(
-            "the pattern is taken to be sharp, so blur moves direct light into the global layer; "
-            "give --white-plane",
-            stacklevel=2,
-        )
-        return pattern_codes(tiles, (height, width), Curve()) / 255
-
-    return Calibration(projector_xy, on_white)
-
-
-def warn_of_misplaced_patterns(captures: Tensor, tiles: Tensor, paths: Sequence[Path]) -> None:
-    """Averaged over all of its periods, a registered photo looks like its tile."""
-    height, width = tiles.shape[2:]
-    rows, columns = captures.shape[2] // height, captures.shape[3] // width
-    for capture, tile, path in zip(captures, tiles, paths, strict=False):
-        whole = capture[:, : rows * height, : columns * width]
-        period = whole.reshape(3, rows, height, columns, width).mean(dim=(1, 3)).cpu()
-        colour = period.mean(dim=(1, 2), keepdim=True)
-        seen, shown = period - colour, colour * (tile - tile.mean(dim=(1, 2), keepdim=True))
-        spectrum = (torch.fft.fft2(seen) * torch.fft.fft2(shown).conj()).sum(dim=0)
-        matches = torch.fft.ifft2(spectrum).real / (seen.norm() * shown.norm())
-        if matches[0, 0] < max(MIN_PATTERN_MATCH, matches.max() - BETTER_MATCH):
-            warnings.warn(
-                f"{path}: the pattern is not where it should be, so the layers are wrong; "
-                "check the photos' order and their registration or homography",
-                stacklevel=2,
-            )
-
-
 def _write_summary(
     out: Path,
     method: str,
@@ -266,7 +200,7 @@ def _write_summary(
         "format_version": FORMAT_VERSION,
         "procam": version("procam"),
         "method": method,
-        "tiles_sha256": fingerprint(tiles.split(1)),
+        "tiles_sha256": tiles_sha256(tiles.split(1)),
         "frames": [path.name for path in photos.frames],
         "black": photos.black and photos.black.name,
         "black_level": options.black_level,
@@ -276,7 +210,6 @@ def _write_summary(
         "pixels": "projector" if homography or options.registered else "camera",
         "white_plane": options.white_plane and options.white_plane.name,
     }
-    texts = {HOMOGRAPHY: homography.text()} if homography else {}
-    for name, text in (texts | {SUMMARY: json.dumps(summary, indent=2) + "\n"}).items():
-        with replacing(out / name) as partial:
-            partial.write_text(text, "utf-8")
+    if homography:
+        write_text(out / HOMOGRAPHY, homography.text())
+    write_text(out / SUMMARY, json.dumps(summary, indent=2) + "\n")

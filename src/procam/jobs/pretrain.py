@@ -21,6 +21,7 @@ from procam.datasets.reader import Dataset, Recording
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.sampler import Ranges
+from procam.text import counted
 from procam.workers import Workers
 from procam.workspace import Workspace, fingerprint
 
@@ -84,7 +85,7 @@ def pretrain(
             work.require({"images or textures": fingerprint(recipes)})
         if not path.exists():
             about = _about(network, dataset, steps, crop_px, place) | {"seed": seed}
-            announce(f"{about['summary']}, using {place}")
+            announce(about["summary"])
             registered = _registered(dataset, work.scratch, progress)
             with seeded_weights(seed):
                 model = NETWORKS[network]()
@@ -154,8 +155,8 @@ def _about(
         f"{used} {unit} ({whose} {full})" for used, full, unit, whose in amounts if used < full
     )
     return ({"shortfall": shortfall} if shortfall else {}) | {
-        "summary": f"{NETWORKS[network].__name__} pre-trained for {steps} steps on {count} "
-        f"setup{'s' * (count != 1)} of {frames} pairs",
+        "summary": f"{NETWORKS[network].__name__} pre-trained for {steps} steps on "
+        f"{counted(count, 'setup')} of {frames} pairs",
         "steps": steps,
         "setups": count,
         "pairs_per_setup": frames,

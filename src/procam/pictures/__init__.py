@@ -1,1 +1,4 @@
-"""Pictures of setups and datasets, for people to look at."""
+"""Setups, datasets and saved rigs in, pictures for people to look at out.
+
+`sources` makes `shots` of each; `overview` (with `plan`) draws one, and `sheet` many.
+"""

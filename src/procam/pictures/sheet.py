@@ -22,8 +22,8 @@ _GROUND = (16, 16, 16)
 
 def for_display(capture: Tensor, setup: Setup) -> Image.Image:
     """A capture as an 8-bit image. That of a linear camera is encoded as sRGB."""
-    linear = setup.camera.bit_depth == "float" or setup.camera.response == "linear"
-    return Image.fromarray(to_array(linear_to_srgb(capture[0]) if linear else capture[0], np.uint8))
+    encoded = linear_to_srgb(capture[0]) if setup.camera.is_linear else capture[0]
+    return Image.fromarray(to_array(encoded, np.uint8))
 
 
 def check_sheet(count: int, width_px: int) -> None:

@@ -43,9 +43,8 @@ class Shots:
         white = projected = rig.projector.flat(1.0)
         if photo:
             size = (rig.setup.projector.width_px, rig.setup.projector.height_px)
-            projected = to_tensor(np.asarray(ImageOps.fit(read_photo(photo, max(size)), size)))[
-                None
-            ]
+            cropped = ImageOps.fit(read_photo(photo, max(size)), size)
+            projected = to_tensor(np.asarray(cropped)[None])
         capture, lit = rig.capture(torch.cat([projected, white]), seed).split(1)
         return cls(name, rig.setup, rig.geometry, projected, capture, lit, rig.layers(white))
 

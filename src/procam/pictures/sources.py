@@ -14,8 +14,16 @@ from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
 from procam.simulator.tracing.settings import TraceSettings
 
+_RIG_SUFFIXES = (".h5", ".hdf5")
+
 Shoot = Callable[[int], Shots]
 """Does the work, given the picture's place on its sheet."""
+
+
+def is_stored(source: str) -> bool:
+    """Whether it is a dataset or a saved rig, which needs no trace."""
+    path = Path(source)
+    return source not in preset_names() and (path.is_dir() or path.suffix.lower() in _RIG_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -31,13 +39,12 @@ class Photographer:
 
     def find(self, source: str) -> dict[str, Shoot]:
         """The setups in ``source``, by name. Nothing is traced yet, so a mistake shows at once."""
-        path = Path(source)
-        if path.is_dir() and source not in preset_names():
+        if not is_stored(source):
+            name, setup = find_setup(source)
+            return {name: partial(self.trace, source, name, setup)}
+        if (path := Path(source)).is_dir():
             return {name: partial(self._recording, r) for name, r in Dataset.open(path).items()}
-        if path.suffix.lower() in (".h5", ".hdf5"):
-            return {path.stem: lambda place: self._rig(path.stem, Rig.load(path), place)}
-        name, setup = find_setup(source)
-        return {name: partial(self.trace, source, name, setup)}
+        return {path.stem: lambda place: self._rig(path.stem, Rig.load(path), place)}
 
     def trace(self, source: str, name: str, setup: Setup, place: int) -> Shots:
         longest_px = max(setup.camera.width_px, setup.camera.height_px)
@@ -51,7 +58,7 @@ class Photographer:
         return self._rig(name, rig, place)
 
     def _recording(self, recording: Recording, place: int) -> Shots:
-        if self.photo:
+        if self.photo or not recording.has_captures:
             return self._rig(recording.name, recording.rig(), place)
         return Shots.of_recording(recording)
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable
 from functools import cache, partial
-from itertools import count
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,6 +14,7 @@ from procam.baselines.compensation.field_of_view import Rectangle, displayable_r
 from procam.datasets.photos import find_photos, read_photo
 from procam.errors import ProcamError
 from procam.simulator.frames import to_tensor
+from procam.text import numbered
 
 Fit = Literal["whole", "crop", "stretch"]
 FITS: tuple[Fit, ...] = get_args(Fit)
@@ -41,7 +41,7 @@ def name_images(sources: Iterable[Path], out: Path) -> dict[Path, Path]:
     given: set[str] = set()
     for path, name in wanted.items():
         if str(name).casefold() in given:
-            others = (name.with_stem(f"{name.stem}-{number}") for number in count(2))
+            others = map(name.with_stem, numbered(name.stem))
             name = next(other for other in others if str(other).casefold() not in reserved)
             reserved.add(str(name).casefold())
             warnings.warn(f"{path}: becomes {name}, since its name is taken", stacklevel=2)

@@ -1,9 +1,13 @@
-"""One import, from a real rig's folders to a dataset."""
+"""One import: a real rig's folders in, a dataset out.
+
+`datasets.import_plan` names the files, this module holds and resumes the output folder, and
+`writer` fills it.
+"""
 
 import math
 import shutil
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from os import PathLike
@@ -20,13 +24,22 @@ from procam.datasets.manifest import (
     SUITE,
     FileState,
     Manifest,
+    WritingPace,
     setup_path,
 )
 from procam.datasets.reader import Dataset
 from procam.datasets.real.decoding import input_shape
 from procam.datasets.real.sizes import checked_shape
 from procam.errors import ProcamError
-from procam.files import ANOTHER_FOLDER, PARTIAL, replacing, require_empty_folder, sha256
+from procam.files import (
+    ANOTHER_FOLDER,
+    require_empty_folder,
+    sha256,
+    sweep_partial,
+    write_text,
+)
+from procam.files import PARTIAL as PARTIAL
+from procam.files import replacing as replacing
 from procam.jobs.importing.writer import SOURCE, InputSet, SetupImport, write_inputs
 from procam.progress import Progress, silent
 from procam.simulator import storage
@@ -80,10 +93,9 @@ def import_compennet(
             written = write_inputs(folder, sets, progress)
             (manifest := manifest.model_copy(update={"inputs": written})).write(folder)
         if outline:
-            with replacing(folder / SUITE) as partial:
-                partial.write_text(outline.text(), encoding="utf-8")
+            write_text(folder / SUITE, outline.text())
         (folder / SETUPS).mkdir(exist_ok=True)
-        groups, failures = _input_groups(folder), []
+        groups = _input_groups(folder)
         results = run_jobs(
             _write,
             [(jobs[name], folder, groups[sources[name]]) for name in waiting],
@@ -94,12 +106,8 @@ def import_compennet(
             total_s=sum(sizes) / DECODED_BYTES_PER_S,
         )
         with closing(results):
-            for (job, *_), result in results:
-                if isinstance(result, Failure):
-                    failures.append(result)
-                else:
-                    states = manifest.setups | {job.files.name: result}
-                    (manifest := manifest.model_copy(update={"setups": states})).write(folder)
+            named = ((job.files.name, result) for (job, *_), result in results)
+            manifest, failures = _entered(manifest, named, folder)
         for later in failures[1:]:
             warnings.warn(str(later), stacklevel=2)
         if failures:
@@ -113,6 +121,30 @@ def import_compennet(
 def _write(job: tuple[SetupImport, Path, str], _: torch.device, progress: Progress) -> FileState:
     setup, folder, input_group = job
     return setup.write(folder, input_group, progress)
+
+
+def _entered(
+    manifest: Manifest, results: Iterable[tuple[str, FileState | Failure]], folder: Path
+) -> tuple[Manifest, list[Failure]]:
+    """The manifest with the setups that were made, which is written now and then, and last."""
+    states, failures, pace = dict(manifest.setups), [], WritingPace()
+
+    def write() -> Manifest:
+        with pace.writing():
+            (now := manifest.model_copy(update={"setups": states})).write(folder)
+        return now
+
+    try:
+        for name, result in results:
+            if isinstance(result, Failure):
+                failures.append(result)
+            else:
+                states[name] = result
+            if pace.is_due:
+                write()
+    finally:
+        manifest = write()
+    return manifest, failures
 
 
 def _outline(root: Path, planned: list[SetupFiles]) -> Outline | None:
@@ -153,9 +185,7 @@ def _claimed(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with locked(folder):
-            for place in folder, folder / SETUPS:
-                for left_by_a_killed_run in place.glob(f".{'?' * 32}{PARTIAL}"):
-                    left_by_a_killed_run.unlink()
+            sweep_partial(folder)
             try:
                 yield
             except ProcamError:

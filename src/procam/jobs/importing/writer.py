@@ -31,6 +31,7 @@ from procam.files import sha256
 from procam.progress import Progress
 from procam.simulator import storage
 from procam.simulator.frames import to_tensor
+from procam.text import numbered
 from procam.workspace import fingerprint
 
 SOURCE = "source_sha256"
@@ -52,8 +53,7 @@ def write_inputs(folder: Path, sets: Mapping[str, InputSet], progress: Progress)
     done, digests = count(1), []
     with storage.creating(folder / INPUTS, "inputs") as file:
         for source, each in sets.items():
-            size = f"{each.size[1]}x{each.size[0]}"
-            names = chain([size], (f"{size}-{number}" for number in count(2)))
+            names = numbered(f"{each.size[1]}x{each.size[0]}")
             group = file.create_group(next(name for name in names if name not in file))
             group.attrs[SOURCE] = source
             everything = [*chain(*each.paths.values())]

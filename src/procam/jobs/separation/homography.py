@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from procam.errors import ProcamError
-from procam.jobs.pattern_sets import gray_code_tiles
 from procam.jobs.separation.photographs import Photographs
+from procam.jobs.separation.tile_sets import gray_code_tiles
 from procam.progress import Progress, silent
 from procam.simulator.patterns import Shape, decode_gray_codes
 from procam.simulator.setup.devices import Response

@@ -20,6 +20,7 @@ from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.response import Curve, build_curve
 from procam.simulator.setup.devices import Response
+from procam.text import counted
 
 SATURATED_CODE = 0.995
 """Short of 1, for JPEG's rounding and for 12 bits stored in 16."""
@@ -127,9 +128,17 @@ class Photographs:
         if below >= MAX_BELOW_BLACK * above:
             raise ProcamError(
                 f"{self.black}: is taken for the photo of black, but {path.name} is no brighter; "
-                f"expected {_photos(len(self.frames))} of patterns, and at most one of black. "
-                "Remove a stray photo, or put 'black' in the name of the right one"
+                f"expected {counted(len(self.frames), 'photo')} of patterns, and at most one of "
+                "black. Remove a stray photo, or put 'black' in the name of the right one"
             )
+
+
+def check_black_level(black_level: float) -> None:
+    if not 0 <= black_level < 1:
+        raise ProcamError(
+            "--black-level: give the projector's black over its white, from 0 to under 1, "
+            f"such as 0.004; got {black_level:g}"
+        )
 
 
 class _Decoder:
@@ -199,7 +208,7 @@ def _wrong_count(
     fix = "remove the others, or choose with --frames" if len(frames) > count else "add the rest"
     listed = f" ({_span(frames)})" if frames else ""
     return ProcamError(
-        f"{folder}: {set_name} needs {_photos(count)}, {besides}; "
+        f"{folder}: {set_name} needs {counted(count, 'photo')}, {besides}; "
         f"found {len(frames)}{listed}; {fix}"
     )
 
@@ -207,10 +216,6 @@ def _wrong_count(
 def _span(photos: list[Path]) -> str:
     names = [path.name for path in photos]
     return ", ".join(names if len(names) <= 4 else [*names[:2], "…", *names[-2:]])
-
-
-def _photos(count: int) -> str:
-    return "1 photo" if count == 1 else f"{count} photos"
 
 
 def _size(image: NDArray[Any]) -> str:

@@ -12,13 +12,13 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Scene, Separated
 from procam.datasets.stacks import natural_order, read_frame
 from procam.errors import ProcamError
-from procam.jobs.pattern_sets import training_tiles
-from procam.jobs.photo_separation import (
+from procam.jobs.separation.homography import Homography
+from procam.jobs.separation.photographs import Photographs, check_black_level
+from procam.jobs.separation.registered import (
     registered_calibration,
     warn_of_misplaced_patterns,
 )
-from procam.jobs.separation.homography import Homography
-from procam.jobs.separation.photographs import Photographs
+from procam.jobs.separation.tile_sets import training_tiles
 from procam.simulator.patterns import Shape
 from procam.simulator.setup.devices import Response
 
@@ -35,6 +35,9 @@ class RealRig:
     black_level: float = 0.0
     homography: Homography | None = None
     """None if each pixel of the photos is the same pixel of the projector."""
+
+    def __post_init__(self) -> None:
+        check_black_level(self.black_level)
 
 
 def find_scenes(folder: Path) -> dict[str, Photographs]:
