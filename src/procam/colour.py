@@ -1,25 +1,35 @@
-"""Colour encodings: the sRGB curve and CIELAB."""
+"""Colour encodings: the sRGB curve and CIELAB.
+
+Each curve joins its straight toe by a minimum or maximum, since on a CPU ``torch.where`` costs
+more than the curve itself.
+"""
+
+import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 _Triple = tuple[float, float, float]
 
-_SRGB_KNEE = 0.04045
-_LINEAR_KNEE = _SRGB_KNEE / 12.92
+_LINEAR_KNEE = 0.04045 / 12.92
+
+
+def power(base: Tensor, exponent: float | Tensor) -> Tensor:
+    """``base ** exponent`` to a few roundings, in half the time. Its gradient needs base > 0."""
+    return (base.log2() * exponent).exp2_()
 
 
 def srgb_to_linear(srgb: Tensor) -> Tensor:
     """Decode sRGB values (IEC 61966-2-1). Values outside [0, 1] are not clipped."""
-    # The clamp keeps the unused branch, and so the gradient, finite.
-    curve = ((srgb.clamp(min=_SRGB_KNEE) + 0.055) / 1.055) ** 2.4
-    return torch.where(srgb <= _SRGB_KNEE, srgb / 12.92, curve)
+    curve = power(srgb.clamp(min=0).add_(0.055).div_(1.055), 2.4)
+    return torch.maximum(srgb / 12.92, functional.threshold(curve, _LINEAR_KNEE, -math.inf))
 
 
 def linear_to_srgb(linear: Tensor) -> Tensor:
     """Encode linear values as sRGB. Values outside [0, 1] are not clipped."""
-    curve = 1.055 * linear.clamp(min=_LINEAR_KNEE) ** (1 / 2.4) - 0.055
-    return torch.where(linear <= _LINEAR_KNEE, linear * 12.92, curve)
+    curve = (power(linear.clamp(min=_LINEAR_KNEE), 1 / 2.4) - 1).mul_(1.055).add_(1)
+    return torch.minimum(linear * 12.92, curve)
 
 
 def linear_to_lab(linear: Tensor) -> Tensor:
@@ -52,9 +62,8 @@ def _share_of_white(linear: Tensor, rgb_to_xyz: tuple[_Triple, ...], white: _Tri
 
 
 def _compress(share: Tensor) -> Tensor:
-    knee = (6 / 29) ** 3
-    root = share.clamp(min=knee) ** (1 / 3)
-    return torch.where(share > knee, root, share * (29 / 6) ** 2 / 3 + 4 / 29)
+    root = power(share.clamp(min=(6 / 29) ** 3), 1 / 3)
+    return torch.minimum(root, (share * ((29 / 6) ** 2 / 3)).add_(4 / 29))
 
 
 def _opponents(compressed: Tensor) -> Tensor:
