@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -52,8 +53,10 @@ class FileState(Description):
     """A hash of the files that the setup's meshes name, such as materials and textures."""
 
     def completed(self, path: Path) -> "FileState":
-        flush(path)
-        found = {"sha256": sha256(path), "bytes": path.stat().st_size}
+        with ThreadPoolExecutor(1) as disk:
+            flushed = disk.submit(flush, path)
+            found = {"sha256": sha256(path), "bytes": path.stat().st_size}
+        flushed.result()
         return self.model_copy(update={"state": "complete", "error": None} | found)
 
     def made_alike(self, other: "FileState") -> bool:

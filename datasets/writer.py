@@ -18,6 +18,7 @@ import torch
 from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
+from procam.allocator import reusing_memory
 from procam.datasets.content import Content
 from procam.datasets.manifest import INPUTS
 from procam.datasets.options import GenerateOptions, Split
@@ -34,7 +35,7 @@ REFERENCE_CODES = {"black": 0, "gray": 128, "white": 255}
 LAYERS = ("direct", "global", "interreflection", "subsurface", "ambient")
 FRAME_LAYERS = LAYERS[:-1]
 """Ambient light is the same in every frame."""
-MAX_PIXELS_AT_ONCE = 2**25
+MAX_PIXELS_AT_ONCE = 2**26
 """In the batches of all threads together."""
 
 Shape = tuple[int, int]
@@ -56,12 +57,13 @@ def write_inputs(
                 name = _input_name((height, width), split)
                 stack = _stack(file, name, len(sources), (height, width), np.uint8)
                 for number, frame in content.frames(split, width, height):
-                    stack[number] = frame
+                    _store(stack, number, frame)
                     done += 1
                     progress(f"drawing {width}×{height} images", done, total)
 
 
 @torch.no_grad()
+@reusing_memory()
 def write_recording(
     path: Path,
     folder: Path,
@@ -76,7 +78,7 @@ def write_recording(
 
     It is for the dataset in ``folder``. Up to ``threads`` batches are captured at once.
     """
-    alone = options.renderer != "transport" or rig.device.type != "cpu"
+    alone = options.renderer != "transport"
     pixels = rig.batch_size * max(map(math.prod, (rig.camera.shape, rig.projector.shape)))
     threads = 1 if alone else max(1, min(threads, MAX_PIXELS_AT_ONCE // pixels))
     with storage.creating(path, "recording") as file:
@@ -157,7 +159,8 @@ def _fill(
     batches = [slice(start, start + step) for start in range(0, len(stacks["capture"]), step)]
     for batch, taken in zip(batches, _in_order(shoot, batches, threads), strict=True):
         for name, stack in stacks.items():
-            stack[batch] = taken[name]
+            for number, frame in enumerate(taken[name], batch.start):
+                _store(stack, number, frame)
         yield len(taken["capture"])
 
 
@@ -214,3 +217,8 @@ def _stack(
 ) -> h5py.Dataset:
     chunks = (1, *shape, 3) if count else None
     return group.create_dataset(name, (count, *shape, 3), dtype, chunks=chunks)
+
+
+def _store(stack: h5py.Dataset, number: int, frame: NDArray[Any]) -> None:
+    """A frame is one unfiltered chunk, so its bytes can go past HDF5's selections and copies."""
+    stack.id.write_direct_chunk((number, 0, 0, 0), np.ascontiguousarray(frame, stack.dtype))

@@ -19,8 +19,9 @@ class Bayer(nn.Module):
         self.register_buffer("mask", mask, persistent=False)
 
     def forward(self, linear: Tensor) -> Tensor:
+        """Whole images, or a band of them that begins on an even row."""
         # Reflection continues the pattern of colours past the border.
-        mosaic = pad(linear * self.mask, (1, 1, 1, 1), mode="reflect")
+        mosaic = pad(linear * self.mask[:, : linear.shape[-2]], (1, 1, 1, 1), mode="reflect")
         red_blue, green = mosaic[:, ::2], mosaic[:, 1]
         rows = red_blue[..., 1:-1, :].add(red_blue[..., :-2, :] + red_blue[..., 2:, :], alpha=0.5)
         red_blue = rows[..., 1:-1].add(rows[..., :-2] + rows[..., 2:], alpha=0.5)

@@ -17,19 +17,19 @@ def frame_dtype(bit_depth: int | str) -> np.dtype[Any]:
 
 def to_array(images: Tensor, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """``(..., 3, H, W)`` floats as ``(..., H, W, 3)``. For integers, 0..1 spans the whole type."""
-    frames = np.empty((*images.shape[:-3], *images.shape[-2:], images.shape[-3]), dtype)
-    images = images.detach()
-    if frames.dtype.kind == "u":
-        images = images.clamp(0, 1).mul_(np.iinfo(frames.dtype).max).round_().int()
-    # Channel by channel is about twice as fast as one transposing copy.
-    for channel, plane in enumerate(images.cpu().unbind(-3)):
-        frames[..., channel] = plane.numpy()
-    return frames
+    images, kind = images.detach(), torch.from_numpy(np.empty(0, dtype)).dtype
+    if not kind.is_floating_point:
+        images = images.clamp(0, 1).mul_(torch.iinfo(kind).max).round_().int()
+    # Narrowed and interleaved where they are, so that a GPU sends only the finished bytes.
+    return torch.stack(images.to(kind).unbind(-3), dim=-1).cpu().numpy()
 
 
-def to_tensor(frames: NDArray[Any]) -> Tensor:
+def to_tensor(frames: NDArray[Any], device: torch.device | str = "cpu") -> Tensor:
     """The inverse of ``to_array``: float32 ``(..., 3, H, W)``."""
-    images = torch.from_numpy(np.moveaxis(frames, -1, -3).astype(np.float32, order="C"))
+    stored = torch.from_numpy(np.require(frames, frames.dtype.newbyteorder("="), "CW")).to(device)
+    images = stored.movedim(-1, -3).to(
+        torch.float32, memory_format=torch.contiguous_format, copy=True
+    )
     return images.div_(np.iinfo(frames.dtype).max) if frames.dtype.kind == "u" else images
 
 

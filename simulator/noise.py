@@ -11,18 +11,20 @@ from torch import Tensor
 _LEVELS = 2**16
 
 
-def standard_normal(seeds: Sequence[int], shape: Sequence[int], device: torch.device) -> Tensor:
-    """One draw of ``shape`` per seed, stacked.
-
-    Sixteen random bits pick one of the normal distribution's quantiles, at under half the cost
-    of ``torch.randn``. The tails therefore end at 4.3 standard deviations.
-    """
+def random_bits(seeds: Sequence[int], shape: Sequence[int], device: torch.device) -> Tensor:
+    """One uint16 draw of ``shape`` per seed, stacked."""
     count = math.prod(shape)
-    bits = np.empty((len(seeds), count), np.int32)
-    for row, seed in zip(bits, seeds, strict=True):
-        row[:] = np.random.SFC64(seed).random_raw(math.ceil(count / 4)).view(np.uint16)[:count]
-    picks = torch.from_numpy(bits).to(device).flatten()
-    return _quantiles(device).index_select(0, picks).view(len(seeds), *shape)
+    words = [np.random.SFC64(seed).random_raw(math.ceil(count / 4)) for seed in seeds]
+    bits = np.stack([each.view(np.uint16)[:count] for each in words])
+    return torch.from_numpy(bits).to(device).view(len(seeds), *shape)
+
+
+def standard_normal(bits: Tensor) -> Tensor:
+    """Sixteen bits pick one of the distribution's quantiles, at under half ``torch.randn``'s cost.
+
+    The tails therefore end at 4.3 standard deviations.
+    """
+    return _quantiles(bits.device).index_select(0, bits.int().flatten()).view(bits.shape)
 
 
 @cache

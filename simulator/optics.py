@@ -1,6 +1,7 @@
 """What a lens does to an image besides its geometry: vignetting and blur."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -30,9 +31,13 @@ class Vignetting(nn.Module):
 
 def blur(images: Tensor, sigma_px: Tensor) -> Tensor:
     """Gaussian blur of ``(B, C, H, W)`` images, whose border pixels continue outward."""
-    if not matters(sigma_px):
+    return convolve(images, gaussian_taps(sigma_px))
+
+
+def convolve(images: Tensor, taps: Sequence[Tensor]) -> Tensor:
+    """Along both axes, by a symmetric kernel from its centre outward. No taps change nothing."""
+    if not taps:
         return images
-    taps = _discrete_gaussian(sigma_px)
     radius = len(taps) - 1
     images = pad(images, (radius,) * 4, mode="replicate")
     # Sums of shifted views: on a CPU, many times faster than a depthwise convolution.
@@ -46,12 +51,14 @@ def blur(images: Tensor, sigma_px: Tensor) -> Tensor:
     return images
 
 
-def _discrete_gaussian(sigma_px: Tensor) -> Tensor:
+def gaussian_taps(sigma_px: Tensor) -> Sequence[Tensor]:
     """One half of the kernel exp(-σ²)·Iₙ(σ²), from its centre outward.
 
     Its variance is σ² at every σ; a sampled Gaussian has under a tenth of that at σ = 0.3.
     """
+    if not matters(sigma_px):
+        return ()
     radius = math.ceil(3.5 * abs(sigma_px.item()) + 1)
     frequency = torch.linspace(0, math.pi, 2 * radius + 1, dtype=torch.float64).to(sigma_px.device)
     taps = torch.fft.irfft(torch.exp(sigma_px.double() ** 2 * (frequency.cos() - 1)))[: radius + 1]
-    return (taps / (2 * taps.sum() - taps[0])).to(sigma_px.dtype)
+    return (taps / (2 * taps.sum() - taps[0])).to(sigma_px.dtype).unbind()

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from procam.colour import linear_to_srgb, srgb_to_linear
+from procam.colour import linear_to_srgb, power, srgb_to_linear
 from procam.simulator.parameters import frozen, per_channel
 from procam.simulator.setup.devices import Response
 
@@ -37,11 +37,11 @@ class PowerCurve(Curve):
         self.gamma = frozen(gamma)
 
     def to_linear(self, codes: Tensor) -> Tensor:
-        return codes * codes.clamp(min=TOE_CODE) ** (per_channel(self.gamma) - 1)
+        return codes * power(codes.clamp(min=TOE_CODE), per_channel(self.gamma) - 1)
 
     def from_linear(self, linear: Tensor) -> Tensor:
         gamma = per_channel(self.gamma)
-        return linear * linear.clamp(min=TOE_CODE**gamma) ** (1 / gamma - 1)
+        return linear * power(linear.clamp(min=TOE_CODE**gamma), 1 / gamma - 1)
 
 
 class TableCurve(Curve):

@@ -1,7 +1,9 @@
 """A projector, a scene and a camera as one torch module."""
 
 import json
+import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,7 +15,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from procam.compute import torch_device
+from procam.allocator import reusing_memory
+from procam.compute import cache_pixels, torch_device
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
@@ -29,12 +32,10 @@ from procam.simulator.setup.model import TwinSetup
 from procam.simulator.tracing.settings import TraceSettings
 from procam.simulator.transport import Transport
 
-BATCH_FRAMES = 8
-"""Enough to fill a vector register in the operator's products. More cost page faults."""
-BATCH_PIXELS = (2**19, 2**23)
+BATCH_FRAMES = 16
+"""Enough to fill a vector register in the operator's products."""
+BATCH_PIXELS = (2**19, 2**24)
 """Small frames come in larger batches, to share Python's time; large ones in smaller, to fit."""
-CACHE_PIXELS = 2**17
-"""Pixels per call to a device model on a CPU: few enough to stay in its cache."""
 
 
 @dataclass(frozen=True)
@@ -226,11 +227,13 @@ class Rig(nn.Module):
         if isinstance(images, Tensor):
             if images.is_floating_point() and images.isnan().any():
                 raise ProcamError("images: holds NaN, which no projector can show")
-            return torch.cat([picture for _, picture in self._shoot(images, seed, first_frame)])
+            batches = self._batches(images, seed, first_frame)
+            return torch.cat([self.camera.capture(light, seeds) for _, light, seeds in batches])
         codes = as_codes(np.asarray(images))
         frames = np.empty((len(codes), *self.camera.shape, 3), self.capture_dtype)
-        for start, picture in self._shoot(codes, seed, first_frame):
-            frames[start : start + len(picture)] = to_array(picture, frames.dtype)
+        for start, light, seeds in self._batches(codes, seed, first_frame):
+            for few, rows, piece in self.camera.capture_in_pieces(light, seeds):
+                frames[start:][few, rows] = to_array(piece, frames.dtype)
         return frames if np.ndim(images) == 4 else frames[0]
 
     @property
@@ -238,19 +241,19 @@ class Rig(nn.Module):
         return frame_dtype(self.setup.camera.bit_depth)
 
     @torch.no_grad()
-    def _shoot(self, images: Tensor, seed: int, first_frame: int) -> Iterator[tuple[int, Tensor]]:
-        """Captures a few at a time, each run with its place among the images."""
+    def _batches(
+        self, images: Tensor, seed: int, first_frame: int
+    ) -> Iterator[tuple[int, Tensor, list[int]]]:
+        """Each batch's place among the images, its radiance, and its frames' seeds."""
         self.projector.check(images)
-        on_cpu = self.device.type == "cpu"
-        step = max(1, CACHE_PIXELS // self._pixels()) if on_cpu else self.batch_size
-        start = 0
-        for batch in images.split(self.batch_size):
-            emitted = torch.cat([self.projector(few) for few in batch.split(step)])
-            for radiance in self.renderer.radiance(emitted).split(step):
-                numbers = range(first_frame + start, first_frame + start + len(radiance))
-                seeds = [derive_seed(seed, "sensor", number) for number in numbers]
-                yield start, self.camera.capture(radiance, seeds)
-                start += len(radiance)
+        step = max(1, 2 * cache_pixels(self.device) // math.prod(self.projector.shape))
+        starts = range(0, len(images), self.batch_size)
+        with reusing_memory() if len(starts) > 2 else nullcontext():
+            for start in starts:
+                batch = images[start : start + self.batch_size]
+                light = self.renderer.radiance(torch.cat([*map(self.projector, batch.split(step))]))
+                numbers = range(first_frame + start, first_frame + start + len(batch))
+                yield start, light, [derive_seed(seed, "sensor", number) for number in numbers]
 
     def _pixels(self) -> int:
         return max(height * width for height, width in (self.projector.shape, self.camera.shape))

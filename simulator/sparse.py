@@ -60,7 +60,11 @@ class SparseMap(nn.Module):
         return len(self.columns) == 0
 
     def forward(self, values: Tensor) -> Tensor:
-        return _Product.apply(values, self)
+        return torch.stack([self.on_channel(plane, index) for index, plane in enumerate(values)])
+
+    def on_channel(self, values: Tensor, channel: int) -> Tensor:
+        """``(columns, B)`` to ``(rows, B)``."""
+        return _Product.apply(values, self, channel)
 
     def adjoint(self, column_count: int) -> "SparseMap":
         """The transpose. It is built on first use, as only gradients need it."""
@@ -77,22 +81,18 @@ class _Product(torch.autograd.Function):
     """``embedding_bag``'s own backward pass sorts the entries again on every call."""
 
     @staticmethod
-    def forward(context: Any, values: Tensor, matrix: SparseMap) -> Tensor:
-        context.matrix, context.column_count = matrix, values.shape[1]
-        weights = matrix.weights.to(values.dtype).expand(len(values), -1)
-        channels = [
-            embedding_bag(
-                matrix.columns,
-                channel.detach().contiguous(),
-                matrix.row_starts,
-                mode="sum",
-                per_sample_weights=channel_weights,
-                include_last_offset=True,
-            )
-            for channel, channel_weights in zip(values, weights, strict=True)
-        ]
-        return torch.stack(channels)
+    def forward(context: Any, values: Tensor, matrix: SparseMap, channel: int) -> Tensor:
+        context.matrix, context.channel, context.column_count = matrix, channel, len(values)
+        return embedding_bag(
+            matrix.columns,
+            values.detach().contiguous(),
+            matrix.row_starts,
+            mode="sum",
+            per_sample_weights=matrix.weights[channel % len(matrix.weights)].to(values.dtype),
+            include_last_offset=True,
+        )
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return context.matrix.adjoint(context.column_count)(gradients[0]), None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        adjoint = context.matrix.adjoint(context.column_count)
+        return adjoint.on_channel(gradients[0], context.channel), None, None

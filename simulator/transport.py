@@ -8,7 +8,8 @@ each pixel the light of its nodes, times their reflectance.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from functools import reduce
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -16,19 +17,31 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
+from procam.compute import cache_pixels
 from procam.simulator.light import Layers
 from procam.simulator.sparse import SparseMap
 
 
 def pool(emitted: Tensor, cell_count: int) -> Tensor:
     """P·e: ``(3, cells, B)``, numbered as by ``Pyramid``, up to the level that has so many."""
+    return torch.stack([_pool_channel(plane, cell_count) for plane in emitted.unbind(1)])
+
+
+def _pool_channel(plane: Tensor, cell_count: int) -> Tensor:
+    levels = [_transposed([plane.flatten(1)], along=1)]
     # With the batch as channels, channels-last pooling keeps the layout the products need.
-    level = emitted.transpose(0, 1).contiguous(memory_format=torch.channels_last)
-    levels = [level.flatten(2).mT]
-    while sum(cells.shape[1] for cells in levels) < cell_count and level[0, 0].numel() > 1:
+    level = levels[0].view(1, *plane.shape[1:], -1).permute(0, 3, 1, 2)
+    while sum(map(len, levels)) < cell_count and len(levels[-1]) > 1:
         level = avg_pool2d(level, 2, ceil_mode=True)
-        levels.append(level.flatten(2).mT)
-    return torch.cat(levels, dim=1)
+        levels.append(level[0].flatten(1).T)
+    return torch.cat(levels) if len(levels) > 1 else levels[0]
+
+
+def _transposed(matrices: Sequence[Tensor], along: int) -> Tensor:
+    """The matrices joined along their long side, and transposed block by block, in the cache."""
+    step = max(1, cache_pixels(matrices[0].device) // matrices[0].shape[1 - along])
+    blocks = [block.T for matrix in matrices for block in matrix.split(step, along)]
+    return torch.cat(blocks, 1 - along)
 
 
 class Unpooling(nn.Module):
@@ -41,11 +54,15 @@ class Unpooling(nn.Module):
         self._level_sizes = [step.row_count for step in steps[1:]]
 
     def forward(self, nodes: Tensor) -> Tensor:
-        sizes = [*self._level_sizes, nodes.shape[1] - sum(self._level_sizes)]
-        *finer, light = nodes.split(sizes, dim=1)
+        return torch.stack([self.on_channel(plane, index) for index, plane in enumerate(nodes)])
+
+    def on_channel(self, nodes: Tensor, channel: int) -> Tensor:
+        """``(nodes, B)`` to ``(pixels, B)``."""
+        steps = cast(Sequence[SparseMap], self.steps)
+        *finer, light = nodes.split([*self._level_sizes, len(nodes) - sum(self._level_sizes)])
         for level in reversed(range(len(finer))):
-            light = self.steps[level + 1](light).add_(finer[level])
-        return self.steps[0](light)
+            light = steps[level + 1].on_channel(light, channel).add_(finer[level])
+        return steps[0].on_channel(light, channel)
 
 
 class Transport(nn.Module):
@@ -77,21 +94,26 @@ class Transport(nn.Module):
 
     def radiance(self, emitted: Tensor) -> Tensor:
         """All the light at the camera, ``(B, 3, Hc, Wc)``, from ``emitted``, ``(B, 3, Hp, Wp)``."""
-        cells = pool(emitted, self._cell_count)
-        pixels = self.direct(cells)
-        if self._links:
-            first, *rest = (links(cells) for links in self._links)
-            pixels.add_(self.unpooling(sum(rest, start=first)))
-        return self._as_images(pixels).add_(self.ambient)
+        # A channel at a time, so that a third as much is in memory, and more of it in the cache.
+        channels = []
+        for channel, plane in enumerate(emitted.unbind(1)):
+            cells = _pool_channel(plane, self._cell_count)
+            channels.append(self.direct.on_channel(cells, channel))
+            if self._links:
+                nodes = reduce(
+                    Tensor.add_, (each.on_channel(cells, channel) for each in self._links)
+                )
+                channels[-1].add_(self.unpooling.on_channel(nodes, channel))
+        return self._as_images(channels).add_(self.ambient)
 
     def layers(self, emitted: Tensor) -> Layers:
         """The same light, kept apart."""
         cells = pool(emitted, self._cell_count)
-        direct = self._as_images(self.direct(cells))
+        direct = self._as_images(self.direct(cells).unbind())
         interreflection, subsurface = (
             torch.zeros_like(direct)
             if links.is_empty
-            else self._as_images(self.unpooling(links(cells)))
+            else self._as_images(self.unpooling(links(cells)).unbind())
             for links in (self.interreflection, self.subsurface)
         )
         return Layers(
@@ -117,5 +139,5 @@ class Transport(nn.Module):
             torch.from_numpy(np.asarray(arrays["ambient"])),
         )
 
-    def _as_images(self, pixels: Tensor) -> Tensor:
-        return pixels.flatten(0, 1).mT.contiguous().unflatten(1, self.ambient.shape)
+    def _as_images(self, channels: Sequence[Tensor]) -> Tensor:
+        return _transposed(channels, along=0).unflatten(1, self.ambient.shape)

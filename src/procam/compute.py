@@ -1,17 +1,12 @@
 """Choosing where and how torch computes."""
 
-import ctypes
-import platform
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
 from procam.errors import ProcamError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_MMAP_THRESHOLD_MAX = 32 * 2**20
-"""These three are glibc's; see mallopt(3)."""
+CACHE_PIXELS = 2**17
 
 
 def torch_device(name: str | torch.device | None = None) -> torch.device:
@@ -22,6 +17,11 @@ def torch_device(name: str | torch.device | None = None) -> torch.device:
     if name is not None and str(name) not in known:
         raise ProcamError(f"device: {str(name)!r} is not available; choose from {', '.join(known)}")
     return torch.device(name or known[-1])
+
+
+def cache_pixels(device: torch.device) -> int:
+    """How much of a batch a chain of operations should take at once: on a CPU, a cache's worth."""
+    return CACHE_PIXELS if device.type == "cpu" else 2**31
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -36,21 +36,3 @@ def mixed_precision(device: torch.device, enabled: bool = True) -> AbstractConte
     if enabled and has_bfloat16(device):
         return torch.autocast(device.type, torch.bfloat16)
     return nullcontext()
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Have glibc keep what a step frees for the next, which otherwise faults every page in anew.
-
-    It leaves the thresholds where glibc's own tuning ends once large blocks have been freed.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, _MMAP_THRESHOLD_MAX)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
-    try:
-        yield
-    finally:
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _MMAP_THRESHOLD_MAX)

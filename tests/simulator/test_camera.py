@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from procam import ProcamError
 from procam.simulator.camera import CameraModel
-from procam.simulator.noise import standard_normal
+from procam.simulator.noise import random_bits, standard_normal
 from procam.simulator.setup.devices import Camera
 
 SIDE = 64
@@ -68,7 +68,7 @@ def test_noise_follows_the_photon_transfer_curve(level):
 
 
 def test_noise_is_gaussian_and_independent():
-    noise = standard_normal([0, 1], (3, 101, 101), torch.device("cpu")).numpy()
+    noise = standard_normal(random_bits([0, 1], (3, 101, 101), torch.device("cpu"))).numpy()
 
     assert stats.kstest(noise.ravel(), "norm").pvalue > 0.01
     neighbours = [*noise.reshape(6, -1), np.roll(noise[0, 0], 1).ravel()]
@@ -156,3 +156,21 @@ def test_automatic_exposure_saturates_the_stated_share_of_the_lit_area():
 def test_black_cannot_be_metered():
     with pytest.raises(ProcamError, match=r"camera\.exposure"):
         camera().meter(flat(0), np.ones((SIDE, SIDE), bool))
+
+
+@given(
+    st.integers(2, 90),
+    st.sampled_from([0.0, 0.4, 1.3]),
+    st.sampled_from([None, "RGGB", "GBRG"]),
+    st.integers(1, 2000),
+)
+def test_a_capture_in_bands_is_that_of_the_whole_frame(height_px, sigma_px, bayer, cache_pixels):
+    effects = {"blur_sigma_px": sigma_px, "bayer": bayer, "vignetting": 0.3, "full_well_e": 500}
+    model = camera(width_px=7, height_px=height_px, **effects | LINEAR)
+    radiance = torch.rand(3, 3, height_px, 7, generator=torch.Generator().manual_seed(0))
+    whole = model.capture(radiance, [4, 5, 6])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("procam.compute.CACHE_PIXELS", cache_pixels)
+        # A wrong margin is off by a neighbour's share, and a wrong draw by 0.03.
+        assert torch.allclose(model.capture(radiance, [4, 5, 6]), whole, atol=1e-6)

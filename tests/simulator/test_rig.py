@@ -186,7 +186,7 @@ def test_a_frames_noise_depends_on_its_seed_and_number_alone(rig, codes, monkeyp
     assert (rig.capture(codes[4:], seed=1) != together[4:]).mean() > 0.3
     assert (rig.capture(codes, seed=2) != together).mean() > 0.3
     monkeypatch.setattr(rig_module, "BATCH_PIXELS", (3 * 25 * 33,) * 2)
-    monkeypatch.setattr(rig_module, "CACHE_PIXELS", 2 * 25 * 33)
+    monkeypatch.setattr("procam.compute.CACHE_PIXELS", 2 * 25 * 33)
     assert np.array_equal(rig.capture(codes, seed=1), together)
 
 

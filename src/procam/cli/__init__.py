@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from procam.allocator import share_one_heap
 from procam.cli import (
     ablate,
     bench,
@@ -78,6 +79,9 @@ app.command()(doctor.doctor)
 
 
 def main() -> None:
+    # Importing torch makes a million objects, which the default would search again and again.
+    gc.set_threshold(50_000)
+    share_one_heap()
     try:
         app(prog_name="procam")
     finally:
