@@ -7,7 +7,7 @@ from pydantic import AfterValidator, PositiveInt, ValidationError
 
 from procam.descriptions import MAX_TOML_BYTES, Description
 from procam.errors import ProcamError
-from procam.files import replacing
+from procam.files import write_text
 
 FORMAT_VERSION = 1
 
@@ -41,5 +41,4 @@ class Record(Description):
         return self.model_dump_json(indent=2) + "\n"
 
     def write(self, path: Path) -> None:
-        with replacing(path) as partial:
-            partial.write_text(self.text(), encoding="utf-8")
+        write_text(path, self.text())

@@ -1,29 +1,31 @@
 """One benchmark, from the name of a suite or dataset to a folder of results."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from procam.baselines.registry import METHODS
-from procam.benchmark.planning.identity import data_hash, data_id
-from procam.benchmark.planning.plan import Job, Plan, Request, describe, make_plans
+from procam.benchmark.planning.describing import describe
+from procam.benchmark.planning.plan import Plan
+from procam.benchmark.planning.planner import make_plans
+from procam.benchmark.planning.request import Request
 from procam.benchmark.planning.sources import open_source
+from procam.benchmark.protocols.separation import REFERENCES
 from procam.benchmark.results import Row
-from procam.benchmark.results.about import About, add_about, read_about
+from procam.benchmark.results.about import read_about
+from procam.benchmark.results.row import PROTOCOLS
 from procam.benchmark.running.batches import Batch, Piece, make_batches, share_of
+from procam.benchmark.running.binding import bind, check_choices
 from procam.benchmark.running.folder import DATASET, RunFolder
 from procam.benchmark.running.runner import run
-from procam.datasets.reader import Dataset
 from procam.progress import Progress, silent
-from procam.workspace import Workspace, fingerprint
+from procam.workspace import Workspace
 from procam.workspace.locks import WHOLE, turn
 
 __all__ = ["Finished", "Request", "run_benchmark", "run_session"]
 
 Announce = Callable[[str], None]
-_PROTOCOLS = ("surrogate", "closed-loop", "direct", "global")
 
 
 class Finished(NamedTuple):
@@ -59,8 +61,7 @@ def run_session(
     may_hold = None if parts[0].stored else DATASET
     with Workspace.claim(out, "bench", {}, may_hold, shard=shard) as workspace:
         # They bind only once the data is there: a suite that fails to generate may be corrected.
-        changed = _changed(workspace, plans)
-        workspace.check(_choices(plans, but=changed))
+        check_choices(workspace, plans)
         for line in (line for plan in plans if plan.jobs for line in describe(plan, request)):
             announce(line)
         datasets = []
@@ -73,7 +74,7 @@ def run_session(
             )
             datasets.append((dataset, used))
         with turn(out):
-            first_seed, rows = _begin(workspace, plans, datasets, announce)
+            first_seed, rows = bind(workspace, plans, datasets, announce)
         if done := {row.key for row in rows if row.status == "ok"}:
             announce(f"keeping {len(done)} finished rows of {out}")
         batches: list[Batch] = []
@@ -91,100 +92,9 @@ def run_session(
         return Finished(rows, _asked(rows, seeded, shares))
 
 
-def _begin(
-    workspace: Workspace,
-    plans: Sequence[Plan],
-    datasets: Sequence[tuple[Dataset, list[str]]],
-    announce: Announce,
-) -> tuple[int, list[Row]]:
-    """Bind the folder to this run's data and methods. Returns its first seed and its rows."""
-    folder = RunFolder(workspace.folder)
-    data: dict[str, Any] = {}
-    ids: dict[str, str] = {}
-    for plan, (dataset, used) in zip(plans, datasets, strict=True):
-        data |= _data(plan, dataset, used)
-        identity = data_id(dataset.manifest, plan.part.outline.splits)
-        ids |= {data_hash(dataset.manifest, name): identity for name in used}
-    first_seed, changed = (
-        workspace.check(data).get("seed", plans[0].seed),
-        _changed(workspace, plans),
-    )
-    for name, old_hash in changed.items():
-        home = folder.supersede(name, old_hash)
-        announce(
-            f"{name} has changed, and runs again" + f"; its earlier rows are in {home}" * bool(home)
-        )
-    outdated = [key for name in changed for key in _keys_of(name)]
-    workspace.require(data | _choices(plans) | {"seed": first_seed}, dropping=outdated)
-
-    methods = {job.method.name: job.method for plan in plans for job in plan.jobs}
-
-    def completed(row: Row) -> Row:
-        """With what rows did not record before format 3."""
-        if row.data_id or row.data_hash not in ids:
-            return row
-        code = methods[row.method].fingerprint if row.method in methods else ""
-        return replace(row, data_id=ids[row.data_hash], method_hash=code)
-
-    rows = folder.gather(lambda rows: [*map(completed, rows)])
-    known = {row.method: METHODS[row.method] for row in rows if row.method in METHODS} | methods
-    add_about(
-        folder.path,
-        {name: About(citation=m.citation, departures=m.departures) for name, m in known.items()},
-    )
-    return first_seed, rows
-
-
-def _changed(workspace: Workspace, plans: Sequence[Plan]) -> dict[str, str]:
-    """The user's methods that are not what they were, each with its hash of then."""
-    stored, changed = workspace.check({}), {}
-    for method in (job.method for plan in plans for job in plan.jobs):
-        # Folders from before the hash knew a method that was built in Python by its name alone.
-        is_another = method.is_own and f"{method.name} steps" in stored
-        before = stored.get(f"{method.name} code", "" if is_another else method.fingerprint)
-        if before != method.fingerprint:
-            changed[method.name] = before
-    return changed
-
-
-def _choices(plans: Sequence[Plan], but: Iterable[str] = ()) -> dict[str, Any]:
-    """What decides a score, besides the data and the seed. Rows that differ in it must not mix."""
-    label = plans[0].part.outline.label
-    choices: dict[str, Any] = {"suite": label or "none", "convention": plans[0].convention}
-    for plan in plans:
-        for job in (job for job in plan.jobs if job.method.name not in but):
-            values = job.steps, job.pairs, job.weights, job.settings, job.method.fingerprint
-            *keys, targets = _keys_of(job.method.name)
-            choices |= zip(keys, values, strict=True)
-            if plan.part.outline.splits.train and _may_learn_layers(job):
-                choices[targets] = plan.references[0]
-    return choices
-
-
-def _keys_of(method: str) -> list[str]:
-    return [
-        f"{method} {key}" for key in ("steps", "pairs", "weights", "settings", "code", "targets")
-    ]
-
-
-def _may_learn_layers(job: Job) -> bool:
-    is_learner = job.steps or job.method.fingerprint
-    return bool(job.method.task == "separation" and job.is_fitted and is_learner)
-
-
-def _data(plan: Plan, dataset: Dataset, used: Sequence[str]) -> dict[str, Any]:
-    task, outline = plan.part.options.task, plan.part.outline
-    lists = outline.model_dump_json(include={"groups", "splits"})
-    return {
-        f"{task} setups, groups or splits": fingerprint([*sorted(dataset), lists]),
-        **{f"{task} data for {name}": data_hash(dataset.manifest, name) for name in used},
-        **{f"twin of {name}": twin.sha256 for name, twin in plan.twins.items()},
-    }
-
-
 def _order(setups: Iterable[str], methods: Iterable[str]) -> Callable[[Row], tuple[int, ...]]:
     """One that does not depend on which worker or shard was first."""
-    names = setups, methods, ("truth", "nayar"), _PROTOCOLS
+    names = setups, methods, REFERENCES, chain(*PROTOCOLS.values())
     ranks = [{name: rank for rank, name in enumerate(of_column)} for of_column in names]
 
     def order(row: Row) -> tuple[int, ...]:

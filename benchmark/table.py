@@ -10,6 +10,7 @@ from procam.benchmark.report.merging import Board, merge
 from procam.benchmark.report.ranking import METRICS, Ranking, Standing, rank
 from procam.benchmark.report.sources import Source
 from procam.benchmark.results import Row
+from procam.text import printable
 
 _HEADINGS = ("setup", "protocol", "method", "PSNR dB", "RMSE", "SSIM", "CIEDE2000")
 _TEXT_COLUMNS = 3
@@ -29,7 +30,7 @@ def format_rankings(rankings: Sequence[Ranking]) -> str:
 def _joined(boards: Sequence[Board], tables: Sequence[Iterator[str]]) -> str:
     origins = {board.first.origin for board in boards}
     caveats = [text for origin, text in wording.CAVEATS.items() if origin in origins]
-    return "\n\n".join([*("\n".join(map(wording.printable, t)) for t in tables), *caveats])
+    return "\n\n".join([*("\n".join(map(printable, t)) for t in tables), *caveats])
 
 
 def _ranking_lines(ranking: Ranking) -> Iterator[str]:
@@ -122,7 +123,7 @@ def _cells(standing: Standing) -> list[str]:
 
 
 def _aligned(cells: Sequence[Sequence[str]], text_columns: int = _TEXT_COLUMNS) -> Iterator[str]:
-    cells = [[*map(wording.printable, line)] for line in cells]
+    cells = [[*map(printable, line)] for line in cells]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for line in cells:
         padded = []

@@ -15,6 +15,12 @@ from procam.baselines.own.source import Source
 from procam.baselines.separation.protocol import Calibration, Separated, SeparationScenes
 
 
+def networks_of(method: object) -> nn.ModuleList:
+    """The method itself and those of its attributes that are modules."""
+    held = method, *getattr(method, "__dict__", {}).values()
+    return nn.ModuleList(value for value in held if isinstance(value, nn.Module))
+
+
 class _Adapter:
     def __init__(self, source: Source) -> None:
         self._source, self._kind, self._home = source, source.load(), source.home()
@@ -31,8 +37,7 @@ class _Adapter:
     def _learn(self, name: str, argument: Any) -> None:
         with seeded(self._seed, name), torch.enable_grad():
             self._call(name, argument)
-        held = self.instance, *getattr(self.instance, "__dict__", {}).values()
-        self.networks = nn.ModuleList(value for value in held if isinstance(value, nn.Module))
+        self.networks = networks_of(self.instance)
 
     def _call(self, name: str, *arguments: Any) -> Any:
         self._source.enter()

@@ -1,9 +1,11 @@
 """What a user asks of a benchmark."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 from procam.baselines.entry import Method
 from procam.benchmark.protocols.separation import REFERENCES, Reference
@@ -43,7 +45,7 @@ class Request:
 
     @property
     def all_seeds(self) -> list[int]:
-        return [*dict.fromkeys(self.seeds or [self.seed])]
+        return [*dict.fromkeys(map(operator.index, self.seeds if len(self.seeds) else [self.seed]))]
 
     @property
     def generation_workers(self) -> Workers:
@@ -60,5 +62,7 @@ class Request:
             raise ProcamError(
                 f"timeout: is {self.timeout_s}; give seconds above 0, up to {MAX_TIMEOUT_S:,}"
             )
+        if self.convention not in get_args(Convention):
+            raise ProcamError(f"convention: is {self.convention!r}; use standard or paper")
         if unknown := set(self.references) - set(REFERENCES):
             raise ProcamError(f"no reference named {min(unknown)!r}; use {' or '.join(REFERENCES)}")

@@ -8,21 +8,16 @@ from typing import Any, NamedTuple, Self
 
 import torch
 
-from procam.baselines.entry import SeparationMethod
-from procam.baselines.registry import METHODS
-from procam.baselines.separation import basis
-from procam.baselines.separation.calibration import pattern_codes
 from procam.benchmark.suites import find_parts, suite_names
 from procam.benchmark.suites.outline import Outline
 from procam.datasets.generate import generate
 from procam.datasets.generation.job import input_shapes
 from procam.datasets.manifest import MANIFEST
 from procam.datasets.options import GenerateOptions
-from procam.datasets.patterns import PatternSet
+from procam.datasets.patterns import Patterns
 from procam.datasets.reader import Dataset
 from procam.descriptions import validate
 from procam.progress import Progress, silent
-from procam.simulator.rig import Rig
 from procam.simulator.setup import Setup
 from procam.workers import Workers
 
@@ -75,6 +70,12 @@ class Part:
         workers: Workers | None = None,
     ) -> Dataset:
         """Write this part of the dataset in ``folder``, or finish it."""
+        patterns: Patterns | None = None
+        if self.options.task == "separation":
+            # Importing every method takes a second, which other datasets are spared.
+            from procam.benchmark.planning.stored_patterns import stored_patterns
+
+            patterns = stored_patterns
         return generate(
             self.setups,
             folder / self.subfolder,
@@ -83,7 +84,7 @@ class Part:
             device,
             only=only,
             workers=workers,
-            patterns=stored_patterns if self.options.task == "separation" else None,
+            patterns=patterns,
             suite_json=self.outline.text() if self.outline.label else None,
         )
 
@@ -104,26 +105,6 @@ def suite_parts(name_or_path: str | PathLike[str]) -> list[Part]:
         Part(outline, suite.setups, suite.options, subfolder)
         for (suite, outline), subfolder in zip(found, ("", *found[0][1].parts), strict=True)
     ]
-
-
-def stored_patterns(rig: Rig) -> dict[str, PatternSet]:
-    """The sets of a separation dataset: those to train on, and each untrained method's."""
-    for_training = {"basis": basis.basis_patterns()} | {
-        f"duan-{cell_px}": basis.duan_tile(cell_px) for cell_px in basis.DUAN_CELLS_PX
-    }
-    fixed = {
-        name: method.separator().patterns()
-        for name, method in METHODS.items()
-        if isinstance(method, SeparationMethod) and not method.needs_scenes
-    }
-    return {
-        name: PatternSet(
-            tiles,
-            pattern_codes(tiles.to(rig.device), rig.projector.shape, rig.projector.response),
-            name in for_training,
-        )
-        for name, tiles in (for_training | fixed).items()
-    }
 
 
 def _stored_part(folder: Path) -> Part:

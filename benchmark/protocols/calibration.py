@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from procam.baselines.separation.protocol import Calibration
@@ -51,6 +50,8 @@ def calibration_of(setup: Setup, device: torch.device, tiles: Tensor | None = No
 @lru_cache(maxsize=1)
 def _white_plane(projector: Projector, camera: Camera, device: torch.device) -> Rig:
     """These devices in a dark room, before a plane at the projector's focus."""
+    from scipy.spatial.transform import Rotation  # Slow to import, and few methods come here.
+
     lens = projector.lens()
     side_m = 2 * PLANE_MARGIN * lens.focus_distance_m * max(map(abs, lens.ideal_bounds()))
     # Along x the angles are not unique, and any of them serves.

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
-from typing import Any
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from procam.allocator import reusing_memory
 from procam.baselines.compensation.field_of_view import (
     direct_light_mask,
     displayable_rectangle,
@@ -24,20 +23,16 @@ from procam.baselines.compensation.protocol import CompensationData, Compensator
 from procam.baselines.training import Training
 from procam.benchmark.protocols.costs import Usage
 from procam.benchmark.protocols.outputs import checked
-from procam.benchmark.protocols.sealing import SealedPairs, sealed
+from procam.benchmark.protocols.pairs import SealedPairs, StoredPairs
+from procam.benchmark.protocols.sealing import sealed
 from procam.colour import linear_to_srgb
 from procam.datasets.options import Split
-from procam.datasets.reader import Frames, Index, Recording
+from procam.datasets.reader import Recording
 from procam.errors import ProcamError
 from procam.metrics import Convention, Scores, score_batches
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
-from procam.simulator.frames import to_tensor
 from procam.simulator.rig import Rig
-
-PROTOCOLS = ("surrogate", "closed-loop")
-MAX_HELD_VALUES = 2**31
-"""A larger stack of frames is read from its file at each step."""
 
 
 def stored_rig(recording: Recording, device: torch.device) -> Rig:
@@ -135,6 +130,7 @@ class CompensationTask:
         """The one exception: hand over the rig itself."""
         oracle.reveal(self._rig(), self.rectangle, self._encoded)
 
+    @reusing_memory()
     def surrogate(
         self,
         method: Compensator,
@@ -152,6 +148,7 @@ class CompensationTask:
 
         return score_batches(map(pair, self._test_batches("surrogate", progress)), convention)
 
+    @reusing_memory()
     def closed_loop(
         self,
         method: Compensator,
@@ -232,7 +229,7 @@ class CompensationTask:
             yield batch
             progress(label, int(batch[-1]) + 1, self.test_count)
 
-    def _pairs(self, split: Split, share: Fraction) -> "StoredPairs":
+    def _pairs(self, split: Split, share: Fraction) -> StoredPairs:
         if not self._recording.has_captures:  # An operator alone serves methods that need no pairs.
             none = replace(self._test_inputs, shape=(0, *self._test_inputs.shape[1:]))
             return StoredPairs(none, none, self._masked, self._device)
@@ -252,35 +249,3 @@ class CompensationTask:
 
 def to_codes(inputs: Tensor) -> Tensor:
     return (inputs.clamp(0, 1) * 255).round().to(torch.uint8)
-
-
-class StoredPairs:
-    """Frames kept at their stored bit depth, and read only if the method asks for one."""
-
-    def __init__(
-        self,
-        inputs: Frames,
-        captures: Frames,
-        prepare_captures: Callable[[Tensor], Tensor],
-        device: torch.device,
-    ) -> None:
-        self._inputs, self._captures = inputs, captures
-        self._prepare_captures, self._device = prepare_captures, device
-        self._held: dict[Frames, NDArray[Any]] = {}
-
-    def __len__(self) -> int:
-        return len(self._inputs)
-
-    def __getitem__(self, indices: Index) -> tuple[Tensor, Tensor]:
-        inputs, captures = (
-            self._read(frames, indices) for frames in (self._inputs, self._captures)
-        )
-        return inputs.to(self._device), self._prepare_captures(captures)
-
-    def _read(self, frames: Frames, indices: Index) -> Tensor:
-        if math.prod(frames.shape) > MAX_HELD_VALUES:
-            return frames[indices]
-        if frames not in self._held:
-            self._held[frames] = frames.array()
-        rows = indices.tolist() if isinstance(indices, Tensor) else indices
-        return to_tensor(self._held[frames][rows])

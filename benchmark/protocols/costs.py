@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
+
+from procam.baselines.own.adapters import networks_of
 
 
 @dataclass
@@ -52,9 +54,8 @@ class Usage:
 
 
 def count_parameters(method: object) -> int | None:
-    """The size of the modules that a method holds, frozen or not. None if it holds none."""
-    held = nn.ModuleList(value for value in vars(method).values() if isinstance(value, nn.Module))
-    return sum(parameter.numel() for parameter in held.parameters()) or None
+    """The size of the modules that a method is or holds, frozen or not. None if there are none."""
+    return sum(parameter.numel() for parameter in networks_of(method).parameters()) or None
 
 
 @torch.no_grad()

@@ -5,13 +5,10 @@ is no sandbox: a method runs in our process, and one that searches for the answe
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, ParamSpec, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from torch import Tensor
-
-from procam.baselines.compensation.protocol import Pairs
 from procam.errors import ProcamError
 
 P = ParamSpec("P")
@@ -46,23 +43,3 @@ def with_seals(given: D) -> D:
 
 def revoke(seal: Callable[..., Any]) -> None:
     _ANSWERS.pop(seal, None)
-
-
-@dataclass(frozen=True)
-class SealedPairs:
-    count: int
-    read: Callable[[Tensor], tuple[Tensor, Tensor]]
-
-    @classmethod
-    def of(cls, pairs: Pairs, on_read: Callable[[], None]) -> Self:
-        def read(indices: Tensor) -> tuple[Tensor, Tensor]:
-            on_read()
-            return pairs[indices]
-
-        return cls(len(pairs), sealed(read))
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __getitem__(self, indices: Tensor) -> tuple[Tensor, Tensor]:
-        return self.read(indices)

@@ -11,13 +11,14 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Separated, Separator
 from procam.benchmark.protocols.costs import Usage
 from procam.benchmark.protocols.outputs import checked
+from procam.benchmark.results import row
 from procam.datasets.patterns import linear_captures
 from procam.metrics import Convention, Scores, score
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
 from procam.simulator.rig import Rig
 
-PROTOCOLS = ("direct", "global")
+PROTOCOLS = row.PROTOCOLS["separation"]
 Reference = Literal["truth", "nayar"]
 REFERENCES: tuple[Reference, ...] = ("truth", "nayar")
 TRUTH = SeparationMethod(name="true-layers", build=Nayar, citation="", departures=())

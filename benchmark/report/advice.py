@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from procam.benchmark.report.merging import Board, Entrant, amounts_of, grouped
 from procam.benchmark.report.ranking import Ranking
 from procam.benchmark.report.sources import published_suites
-from procam.benchmark.report.wording import ORIGINS, listed
+from procam.benchmark.report.wording import ORIGINS
+from procam.text import listed
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from procam.benchmark.report import wording
 from procam.benchmark.report.ranking import Ranking, Standing
+from procam.text import printable
 
 MAX_METHODS = 24
 MAX_LETTERS = 18
@@ -179,7 +180,7 @@ def _label(figure: Figure, ranking: Ranking) -> None:
         board.budget,
         row.suite,
     ]
-    lines = textwrap.wrap(wording.printable(" · ".join(filter(None, facts))), 80, max_lines=2)
+    lines = textwrap.wrap(printable(" · ".join(filter(None, facts))), 80, max_lines=2)
     top = 1 - 0.04 / figure.get_figheight()
     figure.text(0.015, top, "\n".join(lines), fontsize=6.5, color=_MUTED, va="top")
 
@@ -203,5 +204,5 @@ def _name(standing: Standing) -> str:
 
 
 def _short(text: str, letters: int) -> str:
-    half, text = letters // 2, wording.printable(text)
+    half, text = letters // 2, printable(text)
     return text if len(text) <= letters else f"{text[:half]}…{text[1 - half :]}"

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from procam.benchmark.report import wording
 from procam.benchmark.report.ranking import HIGHER_IS_BETTER, METRICS, Ranking
 from procam.benchmark.report.summary import Table
+from procam.text import printable
 
 _SYMBOLS = {
     **{symbol: f"\\{symbol}" for symbol in "&%#_{}"},
@@ -91,7 +92,7 @@ def _line(cells: Iterable[str]) -> str:
 
 def escaped(text: str) -> str:
     """ASCII that sets this text. A letter that pdfTeX's fonts lack shows its code point."""
-    set_ = "".join(map(_character, unicodedata.normalize("NFC", wording.printable(text))))
+    set_ = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
     # A lone hyphen needs no braces, and most names have one.
     return set_ if "--" in text else set_.replace("{-}", "-")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from procam.benchmark.report import wording
 from procam.benchmark.report.ranking import METRICS, Ranking
 from procam.benchmark.report.summary import Summary
+from procam.text import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#]|^[-+=]|(?<=\d)[.)](?= )")
 
@@ -47,4 +48,4 @@ def _line(cells: Iterable[str]) -> str:
 
 
 def escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", wording.printable(text).strip())
+    return _MARKUP.sub(r"\\\g<0>", printable(text).strip())

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from procam.errors import ProcamError
-from procam.files import replacing, sha256
+from procam.files import replacing, sha256, write_text
 
 LEDGER = "procam-report.txt"
 FORMAT_LINE = "procam report, format 1: the files that it wrote, and may replace or remove"
@@ -73,5 +73,4 @@ def _read_ledger(folder: Path) -> set[tuple[str, str]]:
 
 def _write_ledger(folder: Path, entries: set[tuple[str, str]]) -> None:
     lines = [FORMAT_LINE, *(f"{checksum}  {name}" for name, checksum in sorted(entries))]
-    with replacing(folder / LEDGER) as partial:
-        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    write_text(folder / LEDGER, "\n".join(lines) + "\n")

@@ -16,6 +16,7 @@ from procam.benchmark.report.merging import Board, Entrant
 from procam.benchmark.report.ranking import HIGHER_IS_BETTER, MAX_PAIRED, METRICS, Ranking, rank
 from procam.benchmark.report.summary import Summary, board_name
 from procam.benchmark.results.picture_files import FULL_ERROR, Key, digest, slug
+from procam.text import counted, listed
 
 INDEX = "index.html"
 _HERE = Path(__file__).parent
@@ -74,6 +75,8 @@ def _environment() -> jinja2.Environment:
         "HEAT": [" ".join(f"{level:.3f}" for level in channel) for channel in heat.T[:3]],
         "VERSION": version("procam"),
         "board_name": board_name,
+        "counted": counted,
+        "listed": listed,
         "costs_in": _costs_in,
         "setup_page": _setup_page,
         "joining_command": joining_command,

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from procam.benchmark.results import RESULTS, Row, read_results
 from procam.benchmark.results.about import About, read_about
+from procam.benchmark.results.row import PROTOCOLS
 from procam.errors import ProcamError
 
-PROTOCOLS = {"compensation": ("surrogate", "closed-loop"), "separation": ("direct", "global")}
 PUBLISHED = "published"
 PUBLISHED_FOLDER = Path(__file__).parent.with_name(PUBLISHED)
 """It holds a run folder at each ``SUITE/RUN``."""

@@ -1,16 +1,11 @@
 """The summary as CSV, at full precision."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
-from operator import attrgetter
 from typing import Any
 
 from procam.benchmark.report.ranking import COSTS, METRICS, Ranking
 from procam.benchmark.report.summary import Summary
-from procam.benchmark.results import Row
-from procam.benchmark.results.file import inert
+from procam.benchmark.results.file import csv_text, results_text
 
 FORMAT_VERSION = 1
 _TABLE = ("task", "suite", "data_id", "origin", "convention", "reference")
@@ -63,11 +58,10 @@ def comparisons_csv(summary: Summary) -> str:
 
 def rows_csv(summary: Summary) -> str:
     """The merged rows, in the format of a ``results.csv``."""
-    columns = [column.name for column in fields(Row)]
     entrants = (entrant for board in summary.boards for entrant in board.entrants)
     # An untrained method is on several boards.
     rows = {id(row): row for entrant in entrants for row in entrant.rows}
-    return _text([columns, *map(attrgetter(*columns), rows.values())])
+    return results_text(rows.values())
 
 
 def _rankings(summary: Summary) -> Iterator[tuple[list[Any], Ranking]]:
@@ -79,10 +73,4 @@ def _rankings(summary: Summary) -> Iterator[tuple[list[Any], Ranking]]:
 
 
 def _csv(header: list[str], lines: Iterable[list[Any]]) -> str:
-    return _text([[*header, "format_version"], *([*line, FORMAT_VERSION] for line in lines)])
-
-
-def _text(lines: Iterable[Iterable[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(inert, line) for line in lines)
-    return text.getvalue()
+    return csv_text([[*header, "format_version"], *([*line, FORMAT_VERSION] for line in lines)])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from procam.benchmark.report.merging import Board, Entrant, grouped
 from procam.benchmark.report.ranking import Ranking, Standing
 from procam.benchmark.results.row import RIGS, TRUE_LAYERS, Row
+from procam.text import counted, listed
 
 HEADINGS = {"psnr": "PSNR", "rmse": "RMSE", "ssim": "SSIM", "delta_e": "ΔE"}
 ORIGINS = {"synthetic": "simulated", "real": "real captures", "twin": "simulated by a fitted twin"}
@@ -31,7 +32,6 @@ _BAR_REASONS = {
     "unverified": "is unverified, so not ranked: it was handed in, and the dataset has the answers",
     "saw the setups": "is not ranked: it was pre-trained on setups that it is scored on",
 }
-_NAMES_LISTED = 3
 
 
 def title(board: Board) -> str:
@@ -127,23 +127,6 @@ def remarks(board: Board) -> Iterator[str]:
         said = ((text, entrant) for entrant in board.entrants for text in entrant.values(column))
         for text, its in grouped(said, lambda pair: pair[0]).items():
             yield f"{_names(entrant for _, entrant in its)}: {text}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: Sequence[str]) -> str:
-    if len(names) > _NAMES_LISTED + 1:
-        names = [*names[:_NAMES_LISTED], f"{len(names) - _NAMES_LISTED} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def printable(text: str) -> str:
-    """Without the characters that steer a terminal or break a line."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
 def _gaps(ranking: Ranking) -> Iterator[str]:

@@ -10,6 +10,7 @@ from statistics import fmean
 from procam.benchmark.results import RESULTS, Row, read_results
 from procam.benchmark.results.contests import identified
 from procam.errors import ProcamError
+from procam.text import listed
 
 TOLERANCE_DB = 0.25
 MAX_TOLERANCE_DB = 100.0
@@ -55,7 +56,7 @@ class Baseline:
             earlier[row.key].append(row)
         for row in both[: len(rows)]:
             by_score[row.key[:-1]].append(row)
-        faults: dict[tuple[str, str], list[str]] = defaultdict(list)
+        faults: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         worse, notes, compared = [], [], 0
         for now in by_score.values():
             method, where, pairs = now[0].method, _where(now[0]), []
@@ -63,7 +64,7 @@ class Baseline:
                 found = earlier.pop(row.key, [])
                 before = min(found, key=lambda one: bool(_difference(row, one)), default=None)
                 if fault := _fault(row, before):
-                    faults[method, fault].append(where)
+                    faults[method, fault][where] = None
                 elif before and before.status == "ok":
                     pairs.append((before, row))
                 else:
@@ -73,9 +74,11 @@ class Baseline:
                 seeds = f" over {len(pairs)} seeds" * (len(pairs) > 1)
                 worse.append(f"{method} is worse on {where}{seeds}: {losses}")
         if earlier:
-            names = _some([row.method for found in earlier.values() for row in found])
+            names = listed([*dict.fromkeys(found[0].method for found in earlier.values())])
             notes.append(f"{len(earlier)} earlier rows were not run, of {names}")
-        others = [f"{method} on {_some(where)}: {why}" for (method, why), where in faults.items()]
+        others = [
+            f"{method} on {listed([*where])}: {why}" for (method, why), where in faults.items()
+        ]
         return Verdict(compared, worse + others, [*dict.fromkeys(notes)])
 
     def _losses(self, pairs: Sequence[tuple[Row, Row]]) -> Iterator[str]:
@@ -124,8 +127,3 @@ def _difference(row: Row, before: Row) -> str | None:
 
 def _where(row: Row) -> str:
     return f"{row.setup} ({row.protocol}{', against nayar' * (row.reference == 'nayar')})"
-
-
-def _some(names: Sequence[str], most: int = 4) -> str:
-    names = [*dict.fromkeys(names)]
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -1,6 +1,7 @@
 """`results.csv`: one row per setup, method, protocol and seed, in this format or an earlier one."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
 from dataclasses import fields, replace
@@ -29,10 +30,18 @@ _LAST_COLUMNS = {"1": "error", "2": "label"}
 
 def write_results(rows: Iterable[Row], path: Path) -> None:
     """Write the whole file at once, so that a reader or a kill never meets half a row."""
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(_COLUMNS)
-        writer.writerows(map(inert, attrgetter(*_COLUMNS)(row)) for row in rows)
+    with replacing(path) as partial:
+        partial.write_text(results_text(rows), encoding="utf-8", newline="")
+
+
+def results_text(rows: Iterable[Row]) -> str:
+    return csv_text([_COLUMNS, *map(attrgetter(*_COLUMNS), rows)])
+
+
+def csv_text(lines: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, line) for line in lines)
+    return text.getvalue()
 
 
 def read_results(path: str | PathLike[str]) -> list[Row]:
@@ -82,7 +91,7 @@ def _row(cells: dict[str, str]) -> Row:
     return replace(row, reference=row.reference or "truth") if row.task == "separation" else row
 
 
-def inert(cell: object) -> object:
+def _inert(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

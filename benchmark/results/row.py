@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 FORMAT_VERSION = 3
+PROTOCOLS = {"compensation": ("surrogate", "closed-loop"), "separation": ("direct", "global")}
+"""By task."""
 TRUE_LAYERS, NAYAR_LAYERS, RIGS = "true layers", "Nayar estimates", "rigs"
 """What ``trained_on`` may list."""
 SEEN_BEFORE = "was pre-trained on a scored setup, with its true geometry and all its pairs"

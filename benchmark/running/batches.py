@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from procam.baselines.entry import SeparationMethod
+from procam.baselines.registry import METHODS
 from procam.benchmark.planning.identity import data_id
 from procam.benchmark.planning.plan import Job, Plan
 from procam.benchmark.results.row import Key, Row
 from procam.benchmark.running.folder import RunFolder
 from procam.benchmark.running.rows import unscored_rows
-from procam.benchmark.suites.outline import Outline
+from procam.benchmark.suites.outline import Outline, Splits
 from procam.datasets.reader import Dataset
 from procam.workers import Shard
 
@@ -30,7 +31,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Batch:
-    """A piece with all that a worker needs for it. Its size does not depend on the dataset's."""
+    """A piece with all that a worker needs for it, and nothing of the dataset's other setups."""
 
     plan: Plan
     dataset: Dataset
@@ -59,22 +60,25 @@ def make_batches(
     plan: Plan, dataset: Dataset, folder: RunFolder, pieces: Sequence[Piece], done: Collection[Key]
 ) -> Iterator[Batch]:
     """One for each piece, with the cells that still owe a row. There may be none."""
-    splits = plan.part.outline.splits
+    splits, groups = plan.part.outline.splits, plan.part.outline.setup_groups()
     identity = data_id(dataset.manifest, splits)
-    part = replace(plan.part, outline=Outline(splits=splits), setups={}, stored=None, frames={})
+    part = replace(plan.part, setups={}, stored=None, frames={})
+    to_learn_from = Splits(train=splits.train, validation=splits.validation)
     for piece in pieces:
         cells = []
         for setup, job in piece:
             job = plan.on_setup(job, setup)
-            rows = unscored_rows(dataset, identity, setup, job, plan)
+            rows = unscored_rows(dataset, identity, setup, groups.get(setup, ""), job, plan)
             if owed := [row for row in rows if row.key not in done]:
                 cells.append(Cell(setup, job, owed))
         (setup, job), names = piece[0], [name for name, _ in piece]
         twins = {name: plan.twins[name] for name in names if name in plan.twins}
         separates = job.method.task == "separation"
+        scenes = to_learn_from if _is_fitted_once(job) else Splits()
+        its_part = replace(part, outline=Outline(splits=scenes))
         yield Batch(
-            replace(plan, part=part, setups=names, jobs=(), twins=twins),
-            _narrowed(dataset, [*names, *(splits.train + splits.validation) * separates]),
+            replace(plan, part=its_part, setups=names, jobs=(), twins=twins),
+            _narrowed(dataset, [*names, *scenes.train, *scenes.validation]),
             folder,
             cells,
             folder.checkpoints(job.model, None if separates else setup),
@@ -92,9 +96,9 @@ def _pieces(plan: Plan) -> Iterator[Piece]:
 def _is_fitted_once(job: Job) -> bool:
     """Of a user's separator we cannot know that it learns nothing."""
     method = job.method
-    if not isinstance(method, SeparationMethod) or method.predictions:
+    if not isinstance(method, SeparationMethod) or not job.is_fitted:
         return False
-    return method.needs_scenes or bool(method.fingerprint)
+    return method.needs_scenes or bool(method.fingerprint) or method.name not in METHODS
 
 
 def _narrowed(dataset: Dataset, names: Sequence[str]) -> Dataset:

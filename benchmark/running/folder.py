@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from procam.benchmark.results import RESULTS, Row, read_results, write_results
+from procam.benchmark.results.examples import save_examples
 from procam.benchmark.results.picture_files import PictureFiles
 from procam.benchmark.running.picture import Picture
 from procam.workspace import SCRATCH, fingerprint
@@ -64,7 +65,7 @@ class RunFolder:
     def finish(self, order: Callable[[Row], Any]) -> list[Row]:
         with turn(self.path):
             rows = self.gather(lambda rows: sorted(rows, key=order))
-            Picture(self.path).save(rows, self.path / PICTURE)
+            save_examples(PictureFiles(self.path), rows, self.path / PICTURE)
             if is_alone(self.path):
                 shutil.rmtree(self.path / PENDING, ignore_errors=True)
                 # What is left in it belongs to a failed row, or to a fit that was not asked for.

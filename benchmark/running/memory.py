@@ -2,12 +2,11 @@
 
 import ctypes
 import gc
-import mmap
 import platform
 import threading
-from pathlib import Path
 from typing import Self
 
+import psutil
 import torch
 
 SAMPLE_EVERY_S = 0.005
@@ -58,5 +57,5 @@ class PeakMemory:
 
 def _resident_bytes() -> int:
     """Without the pages of files, such as a library's code on its first use."""
-    _, resident, of_files = map(int, Path("/proc/self/statm").read_text().split()[:3])
-    return (resident - of_files) * mmap.PAGESIZE
+    memory = psutil.Process().memory_info()
+    return memory.rss - memory.shared

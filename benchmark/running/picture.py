@@ -1,7 +1,6 @@
 """What trials hand over for the leaderboard's pictures, and how it is made small."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,6 @@ from torch.nn import functional
 
 from procam.baselines.compensation.field_of_view import Rectangle
 from procam.baselines.separation.protocol import Separated
-from procam.benchmark.results import Row
-from procam.benchmark.results.examples import save_examples
 from procam.benchmark.results.picture_files import FULL_ERROR, Key, PictureFiles
 from procam.colour import linear_to_srgb
 from procam.files import replacing
@@ -72,10 +69,6 @@ class Picture:
             shown = linear_to_srgb(estimate), linear_to_srgb(true)
             self._add_estimate(Key("frame", setup, layer, method), *shown, estimate - true)
         self._add(Key("patterns", method=method), _side_by_side(tiles))
-
-    def save(self, rows: Sequence[Row], path: Path) -> None:
-        """Draw the methods of these rows in one picture, if there is anything to show."""
-        save_examples(self._files, rows, path)
 
     def _add_estimate(self, key: Key, estimate: Tensor, wanted: Tensor, error: Tensor) -> None:
         self._add(key, estimate)

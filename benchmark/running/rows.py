@@ -11,12 +11,13 @@ import torch
 
 from procam.baselines.compensation.oracle import Oracle
 from procam.benchmark.planning.identity import data_hash
-from procam.benchmark.planning.plan import Job, Plan, device_label
-from procam.benchmark.protocols import compensation, separation
-from procam.benchmark.results.row import SEEN_BEFORE, ReferenceCell, Row
+from procam.benchmark.planning.plan import Job, Plan
+from procam.benchmark.results.row import PROTOCOLS, SEEN_BEFORE, ReferenceCell, Row
 from procam.datasets.reader import Dataset
 from procam.errors import ProcamError
-from procam.metrics import SSIM_WINDOW_PX, Scores
+from procam.hardware import device_label
+from procam.metrics import Scores
+from procam.metrics.similarity import WINDOW_PX
 from procam.workers.task import is_out_of_memory
 
 MAX_CAUSE_LENGTH = 2000
@@ -32,7 +33,9 @@ class Outcome:
     reference: ReferenceCell = ""
 
 
-def unscored_rows(dataset: Dataset, data_id: str, setup: str, job: Job, plan: Plan) -> list[Row]:
+def unscored_rows(
+    dataset: Dataset, data_id: str, setup: str, group: str, job: Job, plan: Plan
+) -> list[Row]:
     method = job.method
     common = Row(
         task=method.task,
@@ -49,7 +52,7 @@ def unscored_rows(dataset: Dataset, data_id: str, setup: str, job: Job, plan: Pl
         renderer="" if plan.part.is_real else plan.part.options.renderer,
         data_hash=data_hash(dataset.manifest, setup),
         **environment(plan.device),
-        group=plan.part.outline.group_of(setup),
+        group=group,
         pairs=job.pairs,
         settings=job.settings,
         notes=SEEN_BEFORE * _is_pretrained_on(dataset, setup, job, plan),
@@ -63,13 +66,14 @@ def unscored_rows(dataset: Dataset, data_id: str, setup: str, job: Job, plan: Pl
 
 
 def _cases(job: Job, plan: Plan) -> list[tuple[str, ReferenceCell]]:
+    names = PROTOCOLS[job.method.task]
     if job.is_truth:
-        return [(layer, "nayar") for layer in separation.PROTOCOLS]
+        return [(layer, "nayar") for layer in names]
     if job.method.task == "separation":
-        return [(layer, name) for name in plan.references for layer in separation.PROTOCOLS]
+        return [(layer, name) for name in plan.references for layer in names]
     if job.method.build is Oracle:
         return [("closed-loop", "")]
-    return [(name, "") for name in compensation.PROTOCOLS if plan.has_rigs or name == "surrogate"]
+    return [(name, "") for name in names if plan.has_rigs or name == "surrogate"]
 
 
 def _of_case(row: Row, protocol: str, reference: ReferenceCell, job: Job, plan: Plan) -> Row:
@@ -99,7 +103,7 @@ def scored(row: Row, outcome: Outcome) -> Row:
     if any(map(math.isnan, (scores.psnr, scores.rmse, scores.delta_e))):
         return replace(row, error="a score is NaN; look for NaN in the dataset")
     if math.isnan(scores.ssim):
-        window = f"{SSIM_WINDOW_PX}×{SSIM_WINDOW_PX}"
+        window = f"{WINDOW_PX}×{WINDOW_PX}"
         return replace(row, error=f"the scored area is under SSIM's {window}; use more pixels")
     return replace(row, status="ok", **asdict(scores))
 

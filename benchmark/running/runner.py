@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 
-from procam.benchmark.planning.plan import Request
+from procam.benchmark.planning.request import Request
 from procam.benchmark.running.batches import Batch
 from procam.benchmark.running.folder import PENDING
 from procam.benchmark.running.rows import cause

@@ -26,7 +26,8 @@ class Splits(Description):
     test: tuple[str, ...] = ()
 
     def scored(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if name not in self.train + self.validation]
+        unscored = {*self.train, *self.validation}
+        return [name for name in names if name not in unscored]
 
 
 class MethodSettings(Description, extra="allow"):
@@ -50,8 +51,9 @@ class Outline(Record):
     def of_dataset(cls, folder: Path) -> Self:
         return cls.read(folder / SUITE) if (folder / SUITE).exists() else cls()
 
-    def group_of(self, setup: str) -> str:
-        return next((group for group, names in self.groups.items() if setup in names), "")
+    def setup_groups(self) -> dict[str, str]:
+        """Each setup that is in a group, with that group."""
+        return {name: group for group, names in self.groups.items() for name in names}
 
     def steps_of(self, method: str) -> int | None:
         """A variant, such as ``compenhr/no-p1``, falls back on its method's."""

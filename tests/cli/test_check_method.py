@@ -148,3 +148,10 @@ def test_the_traceback_comes_on_request(check):
 
     assert "Traceback" not in check(code).stderr
     assert 'mine.py", line 5, in fit' in check(code, "--traceback").stderr
+
+
+def test_the_device_is_named_even_if_the_fit_fails(check):
+    finished = check(COMPENSATOR.format(fit="1 / 0", result="out"), "--device", "cpu")
+
+    assert finished.exit_code == 1
+    assert finished.stdout.startswith("ok  device: cpu (")

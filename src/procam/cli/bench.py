@@ -23,6 +23,7 @@ from procam.cli.options import (
 from procam.cli.scaling import Scheduler, ShardText, chosen_workers
 from procam.cli.terminal import progress_bars, say, show
 from procam.errors import ProcamError
+from procam.text import printable
 
 if TYPE_CHECKING:
     from procam.benchmark.results import Row
@@ -153,7 +154,8 @@ def run_and_print(
     source: str, out: Path, request: "Request", baseline: "Baseline | None" = None
 ) -> None:
     """Run a benchmark and show its table. Failed or worse rows then raise a ``ProcamError``."""
-    from procam.benchmark.running.folder import PICTURE, RESULTS
+    from procam.benchmark.results import RESULTS
+    from procam.benchmark.running.folder import PICTURE
     from procam.benchmark.session import run_session
     from procam.benchmark.table import format_table
 
@@ -175,7 +177,6 @@ def run_and_print(
 
 
 def _judge(rows: Sequence["Row"], baseline: "Baseline") -> None:
-    from procam.benchmark.report.wording import printable
 
     verdict = baseline.judge(rows)
     show(f"\nAgainst {baseline.path}, with a tolerance of {baseline.tolerance_db:g} dB:")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from procam.cli.options import Device, option
+from procam.cli.terminal import show
 from procam.errors import ProcamError
 
 
@@ -38,9 +39,9 @@ def check_method(
 
     try:
         for line in check_method(resolve_method(method), steps, device, rig):
-            print(f"ok  {line}", flush=True)
+            show(f"ok  {line}")
     except ProcamError as error:
         if show_traceback and error.__cause__:
             traceback.print_exception(error.__cause__)
         raise
-    print("It is ready for `procam bench`. Scores on so small a case say little.")
+    show("It is ready for `procam bench`. Scores on so small a case say little.")

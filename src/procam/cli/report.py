@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from procam.cli.terminal import say, show
+from procam.text import printable
 
 
 def report(
@@ -29,7 +30,6 @@ def report(
     from procam.benchmark.report.advice import unused_published
     from procam.benchmark.report.build import write_report
     from procam.benchmark.report.site import INDEX
-    from procam.benchmark.report.wording import printable
     from procam.benchmark.table import format_rankings
 
     summary = write_report(results, out, title)

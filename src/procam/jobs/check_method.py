@@ -16,7 +16,9 @@ from procam.baselines.separation.nayar import Nayar
 from procam.baselines.separation.protocol import Separator, Storable
 from procam.compute import torch_device
 from procam.errors import ProcamError
+from procam.hardware import device_label
 from procam.testing import Case, Comparison
+from procam.text import counted
 
 BATCH = 3
 SAME = 1e-4
@@ -44,10 +46,13 @@ def check_method(
         )
     if method.build is Oracle:
         raise ProcamError("oracle needs the benchmark to reveal the rig; use `procam bench`")
+    default_rig = "curved" if isinstance(method, CompensationMethod) else "coaxial-glossy"
+    case = Case.open(rig or default_rig, torch_device(device))
+    yield f"device: {device_label(case.device)}"
     if isinstance(method, CompensationMethod):
-        case = Case.open(rig or "curved", torch_device(device))
-        return _check_compensator(method, case, steps)
-    return _check_separator(method, Case.open(rig or "coaxial-glossy", torch_device(device)), steps)
+        yield from _check_compensator(method, case, steps)
+    else:
+        yield from _check_separator(method, case, steps)
 
 
 def _check_compensator(method: CompensationMethod, case: Case, steps: int) -> Iterator[str]:
@@ -96,7 +101,7 @@ def _check_separator(method: SeparationMethod, case: Case, steps: int) -> Iterat
         return torch.cat(case.separate(separator))
 
     first, count = fitted(), len(case.scenes().train)
-    yield f"fit: ran, given {count} scene{'s' * (count != 1)} and {steps} steps"
+    yield f"fit: ran, given {counted(count, 'scene')} and {steps} steps"
     tiles = first.patterns()
     _require_same(tiles, first.patterns(), _UNSEEDED_CALL, call="patterns")
     yield f"patterns: {tuple(tiles.shape)}, within 0..1"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from procam.datasets.stacks import write_frame
 from procam.errors import ProcamError
-from procam.files import ANOTHER_FOLDER, replacing, require_empty_folder
+from procam.files import ANOTHER_FOLDER, require_empty_folder, write_text
 from procam.simulator.storage import FORMAT, FORMAT_VERSION, check_format
 from procam.workers import Shard
 from procam.workspace.locks import WHOLE, is_alone, is_lock, locked, turn
@@ -90,8 +90,7 @@ class Workspace:
         """``check``, and hold later runs to these settings too."""
         job = self.check(settings, dropping) | dict(settings)
         fields = {"format": FORMAT, "format_version": FORMAT_VERSION, "job": job}
-        with replacing(self.folder / JOB) as partial:
-            partial.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+        write_text(self.folder / JOB, json.dumps(fields, indent=2) + "\n")
 
     @property
     def scratch(self) -> Path:

@@ -9,7 +9,7 @@ from procam.baselines.compensation import protocol
 from procam.baselines.compensation.field_of_view import direct_light_mask, outline_patterns
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.training import Training
-from procam.benchmark.protocols import compensation
+from procam.benchmark.protocols import pairs
 from procam.benchmark.protocols.compensation import CompensationTask
 from procam.colour import linear_to_srgb, srgb_to_linear
 from procam.datasets.generate import generate
@@ -75,10 +75,12 @@ def test_batches_change_neither_the_noise_nor_the_scores(walls, monkeypatch):
     assert task.closed_loop(method, rig, seed=2) != together
 
 
-@pytest.mark.parametrize("held_values", [0, compensation.MAX_HELD_VALUES])
-def test_methods_get_the_stored_pairs_held_or_not(walls, monkeypatch, held_values):
-    monkeypatch.setattr(compensation, "MAX_HELD_VALUES", held_values)
-    recording, picks = walls["12-bit"], torch.tensor([4, 1])
+@pytest.mark.parametrize("held_values", [0, pairs.MAX_HELD_VALUES])
+@pytest.mark.parametrize("camera", ["12-bit", "8-bit"])
+@pytest.mark.parametrize("picks", [torch.tensor([4, 1, 4]), -1, slice(1, 5, 2), slice(0)])
+def test_methods_get_the_stored_pairs_held_or_not(walls, monkeypatch, held_values, camera, picks):
+    monkeypatch.setattr(pairs, "MAX_HELD_VALUES", held_values)
+    recording = walls[camera]
     data = CompensationTask(recording, CPU).data(Training())
 
     inputs, captures = data.train[picks]

@@ -47,6 +47,14 @@ def test_parameters_count_once_whether_frozen_or_shared():
     assert count_parameters(Usage()) is None
 
 
+def test_a_method_may_be_a_module_itself_or_have_slots():
+    class Slotted:
+        __slots__ = ()
+
+    assert count_parameters(nn.Linear(3, 4)) == 16
+    assert count_parameters(Slotted()) is None
+
+
 def test_a_pixel_is_clipped_if_any_channel_is_at_either_end():
     usage = Usage(frames=1)
     pixels = [[0, 9, 9], [9, 255, 255], [1, 254, 9], [9, 9, 9]]

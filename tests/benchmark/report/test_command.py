@@ -173,7 +173,9 @@ def test_bad_input_is_refused_before_anything_is_written(
 
 
 def test_the_demo_ends_by_naming_its_page(procam, rows, run_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "bench", lambda suite, out: run_folder(out.name, rows("x", [20])))
+    monkeypatch.setattr(
+        demo, "bench", lambda suite, out, device: run_folder(out.name, rows("x", [20]))
+    )
 
     finished = procam("demo", "--out", tmp_path / "demo")
 

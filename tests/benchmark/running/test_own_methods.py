@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from procam import ProcamError
 from procam.baselines.own.choosing import resolve_method
-from procam.benchmark.planning import plan
+from procam.benchmark.planning import planner
 from procam.benchmark.session import Request, run_benchmark
 from procam.cli import app
 from procam.jobs.export_inputs import export_inputs
@@ -163,7 +163,7 @@ def test_a_suite_cannot_load_code(tmp_path, monkeypatch):
 
 
 def test_a_cpus_limit_on_steps_holds_for_an_own_compensator_too(walls, tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "default_steps", lambda shapes, device: 2)
+    monkeypatch.setattr(planner, "default_steps", lambda shapes, device: 2)
     (tmp_path / "crop.py").write_text(CROP)
 
     rows = bench(walls, tmp_path / "out", f"{tmp_path}/crop.py:Crop", "compenhr", device="cpu")

@@ -1,7 +1,9 @@
 import math
 
+import numpy as np
 import pytest
 
+from procam import ProcamError
 from procam.baselines.compensation.uncompensated import Uncompensated
 from procam.baselines.entry import CompensationMethod
 from procam.baselines.registry import find_method
@@ -77,3 +79,16 @@ def test_any_budget_but_the_papers_is_labelled(name, asked, limit, pairs, label)
     method = find_method(name)
 
     assert budget_label(method, steps_for(method, asked, limit), pairs) == label
+
+
+def test_seeds_may_be_an_array(rows_of):
+    rows = rows_of(["uncompensated"], seeds=np.arange(2))
+
+    assert [row.seed for row in rows] == [0, 0, 1, 1]
+
+
+def test_an_unknown_convention_is_refused_before_it_reaches_the_folder(walls, tmp_path):
+    with pytest.raises(ProcamError, match="convention: is 'Paper'; use standard or paper"):
+        run_benchmark(walls.folder, tmp_path, Request(["uncompensated"], convention="Paper"))
+
+    assert not [*tmp_path.iterdir()]

@@ -1,7 +1,8 @@
 import pytest
 
 from procam import ProcamError
-from procam.benchmark.planning.plan import Request, make_plans
+from procam.benchmark.planning.planner import make_plans
+from procam.benchmark.planning.request import Request
 from procam.benchmark.planning.sources import suite_parts
 from procam.benchmark.suites import find_suite, suite_names
 

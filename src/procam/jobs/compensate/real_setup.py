@@ -8,7 +8,8 @@ import torch
 
 from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.training import Training
-from procam.benchmark.protocols.compensation import StoredPairs, find_mask
+from procam.benchmark.protocols.compensation import find_mask
+from procam.benchmark.protocols.pairs import StoredPairs
 from procam.datasets.reader import Frames
 from procam.datasets.real.captures import LEVELS, CaptureFolder, Pair
 from procam.datasets.real.decoding import CaptureReader, input_shape, read_inputs
