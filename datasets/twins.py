@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from numpy.typing import NDArray
@@ -15,12 +15,15 @@ from procam.datasets.options import Split
 from procam.datasets.reader import Dataset, Recording
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
+from procam.simulator.frames import frame_dtype
 from procam.simulator.rig import Rig
 from procam.simulator.twin.build import fit_rig
 from procam.simulator.twin.evidence import MIN_PAIRS, USUAL_GAMMA, Evidence, pairs_to_use
-from procam.simulator.twin.held_out import held_out_error
+from procam.simulator.twin.held_out import held_out_error, prediction_db
 
 HELD_OUT_PAIRS = 16
+BIT_DEPTHS: tuple[int | Literal["float"], ...] = (8, 16, "float")
+"""The deepest that each type of stored frame holds."""
 
 Source = Recording | Dataset | str | PathLike[str]
 
@@ -42,8 +45,8 @@ def fit_twin(
         )
     split, held_out = _held_out(recording)
     spare = len(captures) - len(held_out) * (split == "train")
-    bit_depth = {1: 8, 2: 16}.get(captures.array([]).itemsize)
-    is_linear = recording.is_linear or bit_depth is None
+    bit_depth = next(each for each in BIT_DEPTHS if frame_dtype(each) == captures.array([]).dtype)
+    is_linear = recording.is_linear or bit_depth == "float"
 
     try:
         count = pairs_to_use(
@@ -55,7 +58,7 @@ def fit_twin(
         )
         evidence = Evidence.gather(encoded, count)
         given_xy = None if projector_xy is None else torch.as_tensor(projector_xy)
-        rig = fit_rig(evidence, bit_depth or "float", is_linear, given_xy, progress)
+        rig = fit_rig(evidence, bit_depth, is_linear, given_xy, progress)
     except ProcamError as error:
         raise ProcamError(f"{recording.path}: {error}") from None
     rig.held_out = held_out_error(rig, _read(recording, split, held_out, place), fitted_pairs=count)
@@ -65,8 +68,7 @@ def fit_twin(
 def predicted_db(twin: Rig, recording: Recording) -> float:
     """The PSNR on the first few captures that a fit to ``recording`` would have held out."""
     split, held_out = _held_out(recording)
-    pairs = _read(recording, split, held_out[:4], twin.device)
-    return held_out_error(twin, pairs, fitted_pairs=0).psnr_db
+    return prediction_db(twin, _read(recording, split, held_out[:4], twin.device))
 
 
 def _read(

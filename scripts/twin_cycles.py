@@ -21,7 +21,7 @@ from procam.seeds import derive_seed
 from procam.simulator.frames import as_codes, to_array
 from procam.simulator.rig import Rig
 
-SETUPS = ("corner",)
+SETUPS = ("corner", "cloth")
 COUNTS = {"train": 48, "validation": 4, "test": 12}
 REFERENCES = {"black": 0, "gray": 128, "white": 255}
 WHITE_SHARE = 0.2

@@ -11,8 +11,6 @@ from procam.simulator.rig import Rig
 GUESS_CHANNELS = 13
 FAINT_GAIN = 0.01
 """Where white adds less light than this, the picture says little about the input."""
-DEAD_ZONE = 0.015
-"""A smaller error in the picture is put down to noise, and is not chased."""
 DAMPING = 0.05
 RELAXATION = 1.6
 TABLE_ENTRIES = 4096
@@ -72,8 +70,11 @@ class Inverse(nn.Module):
         surface = self.surface.expand(len(desired), -1, -1, -1)
         return torch.cat([self._codes(second), self._codes(first), clipped, surface], dim=1)
 
-    def refined(self, inputs: Tensor, desired: Tensor, iterations: int) -> Tensor:
-        """Projected descent on the picture's squared error, each pixel at its own safe rate."""
+    def refined(self, inputs: Tensor, desired: Tensor, iterations: int, dead_zone: float) -> Tensor:
+        """Projected descent on the picture's squared error, each pixel at its own safe rate.
+
+        Errors within ``dead_zone`` are not chased.
+        """
         response = self.rig.camera.response
         light = self.rig.projector.response.to_linear(inputs)
         # Pure black asks for no light, which the inputs already give; it cannot undo a spill.
@@ -85,11 +86,13 @@ class Inverse(nn.Module):
             if number == 0:
                 code = ((picture + desired) / 2).clamp(0.1, 0.95)
                 slope = 0.05 / (response.to_linear(code + 0.05) - response.to_linear(code))
-                curvature = self._back(light, slope.square() * self.gain).clamp(min=0)
+                weights = slope.square() * self.gain
+                (curvature,) = torch.autograd.grad(radiance, light, weights, retain_graph=True)
+                curvature.clamp_(min=0)
                 rate = RELAXATION / (
                     curvature + DAMPING * curvature.mean(dim=(1, 2, 3), keepdim=True)
                 )
-            pull = functional.softshrink(picture - desired, DEAD_ZONE) * slope * counts
+            pull = functional.softshrink(picture - desired, dead_zone) * slope * counts
             (gradient,) = torch.autograd.grad(radiance, light, pull)
             light = (light.detach() - rate * gradient).clamp_(0, 1)
         return self._codes(light)

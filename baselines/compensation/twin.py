@@ -3,19 +3,24 @@
 import math
 import time
 from collections.abc import Iterator
+from functools import cache, partial
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
+from procam.allocator import reusing_memory
 from procam.baselines.compensation.inverse import GUESS_CHANNELS, Inverse
 from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.compensation.protocol import CompensationData, Pairs, batch_indices
+from procam.baselines.compensation.restorer import Restorer
 from procam.baselines.training import Schedule, seeded_weights, train
-from procam.compute import mixed_precision, reusing_memory
+from procam.errors import ProcamError
 from procam.seeds import derive_seed
+from procam.simulator import storage
+from procam.simulator.rig import Rig
 from procam.simulator.twin.build import fit_rig
 from procam.simulator.twin.evidence import Evidence, pairs_to_use
+from procam.simulator.twin.held_out import prediction_db
 
 SCHEDULE = Schedule(
     steps=2000, batch_size=8, learning_rate=2e-3, drops_at=(0.6, 0.85), drop_factor=0.3
@@ -26,39 +31,14 @@ FRAMES = 96
 PATCHES_PER_FRAME = 16
 PATCH_PX = 48
 PIXELS_AT_ONCE = 2**18
-
-
-class Restorer(nn.Module):
-    """Mends what physics cannot: noise, blur, and parts of the input that the camera misses."""
-
-    def __init__(self, width: int = 32) -> None:
-        super().__init__()
-        self.enter = nn.Conv2d(GUESS_CHANNELS, width, 4, 2, 1)
-        self.fine = nn.Conv2d(width, width, 3, 1, 1)
-        self.coarse = nn.Sequential(
-            *(nn.Conv2d(width, 2 * width, 4, 2, 1), nn.ReLU(True)),
-            *(nn.Conv2d(2 * width, 2 * width, 3, 1, 1), nn.ReLU(True)),
-            *(nn.Conv2d(2 * width, 2 * width, 3, 1, 1), nn.ReLU(True)),
-            nn.ConvTranspose2d(2 * width, width, 2, 2),
-        )
-        self.merge = nn.Conv2d(width, width, 3, 1, 1)
-        self.leave = nn.Conv2d(width, 4 * 6, 3, 1, 1)
-        nn.init.zeros_(self.leave.weight)
-        nn.init.zeros_(self.leave.bias)  # type: ignore[arg-type]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, guesses: Tensor, fast: bool = False) -> Tensor:
-        height, width = guesses.shape[2:]
-        padded, padding = guesses, (0, -width % 4, 0, -height % 4)
-        if any(padding):
-            padded = functional.pad(guesses, padding, mode="replicate")
-        with mixed_precision(guesses.device, fast):
-            centred = padded.clone(memory_format=torch.channels_last).mul_(2).sub_(1)
-            entered = self.enter(centred).relu_()
-            mixed = (self.fine(entered) + self.coarse(entered)).relu_()
-            left = self.leave(self.merge(mixed).relu_() + entered)
-        change, blend = functional.pixel_shuffle(left.float(), 2)[..., :height, :width].chunk(2, 1)
-        return torch.lerp(guesses[:, :3], guesses[:, 3:6], blend + 0.3) + 0.5 * change
+CHECKED_PAIRS = 8
+TRUSTED_DB = 36.0
+"""A twin that predicts worse lacks something: its captures would mislead the network, and descent
+would chase its errors. Where this was chosen, noise alone left 38 dB, and misfit under 34."""
+DEAD_ZONE = 0.015
+"""A smaller error in the picture is put down to noise, and is not chased."""
+DEAD_ZONE_MISFITS = 2.0
+"""The same for a twin that is not trusted, in its own root-mean-square errors."""
 
 
 class TwinCompensator:
@@ -69,25 +49,30 @@ class TwinCompensator:
         self._iterations = iterations
 
     def fit(self, data: CompensationData) -> None:
-        began_s, training = time.perf_counter(), data.training
-        height, width = data.mask.shape
-        count = pairs_to_use(min(len(data.train), TWIN_PAIRS), data.input_size, (height, width))
-        pairs = (data.train[few] for few in _batches(count, data))
-        rig = fit_rig(Evidence.gather(pairs, count), progress=training.progress)
+        training = data.training
+        rig, rig_s = _fitted_rig(data)
+        began_s = time.perf_counter()
         self.inverse = Inverse(rig, data.mask)
+        checks = data.validation if len(data.validation) else data.train
+        batches = _batches(min(len(checks), CHECKED_PAIRS), data)
+        self.likeness_db = prediction_db(rig, (checks[few] for few in batches))
         with seeded_weights(training.seed):
             self.network = Restorer().to(training.device)
-        generator = torch.Generator().manual_seed(derive_seed(training.seed, "twin"))
-        patches = self._patches(self._lessons(data, generator), generator)
-        prepared_s = time.perf_counter() - began_s
+        prepared_s = rig_s + time.perf_counter() - began_s
+        # Made by the first step, so a checkpoint that has none left to take spares them.
+        patches = cache(partial(self._patches, data))
 
         def batch_loss(indices: Tensor) -> Tensor:
-            inputs, guesses = patches[indices].float().split([3, GUESS_CHANNELS], dim=1)
+            inputs, guesses = patches()[indices].float().split([3, GUESS_CHANNELS], dim=1)
             return compensation_loss(self.network(guesses, fast=True), inputs)
 
         self.fit_s = prepared_s + train(
-            self.network, batch_loss, len(patches), None, SCHEDULE, training
+            self.network, batch_loss, FRAMES * PATCHES_PER_FRAME, None, SCHEDULE, training
         )
+
+    @property
+    def trusts_twin(self) -> bool:
+        return self.likeness_db >= TRUSTED_DB
 
     @torch.no_grad()
     def compensate(self, desired: Tensor) -> Tensor:
@@ -99,28 +84,28 @@ class TwinCompensator:
         inputs = self.network(self.inverse.guesses(desired), fast=True).clamp_(0, 1)
         if not self._iterations:
             return inputs
-        return self.inverse.refined(inputs, desired, self._iterations)
+        misfit = 10 ** (-self.likeness_db / 20)
+        dead_zone = DEAD_ZONE if self.trusts_twin else DEAD_ZONE_MISFITS * misfit
+        return self.inverse.refined(inputs, desired, self._iterations, dead_zone)
 
     def _lessons(
         self, data: CompensationData, generator: torch.Generator
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """The last real pairs; where they run short, the twin's captures of altered inputs."""
-        real = min(len(data.train), FRAMES)
+        """The last real pairs; where they run short, a trusted twin's captures of others."""
+        real = min(len(data.train), FRAMES) if self.trusts_twin else FRAMES
         for few in _batches(real, data):
-            yield data.train[len(data.train) - 1 - few]
+            yield data.train[(-1 - few) % len(data.train)]
         for few in _batches(FRAMES - real, data):
             inputs = _altered(data.train, few, generator)
             seed = derive_seed(data.training.seed, "lessons")
             yield inputs, self.inverse.rig.capture(inputs, seed, int(few[0])) * data.mask
 
     @torch.no_grad()
-    @reusing_memory()
-    def _patches(
-        self, lessons: Iterator[tuple[Tensor, Tensor]], generator: torch.Generator
-    ) -> Tensor:
+    def _patches(self, data: CompensationData) -> Tensor:
         """Pieces of the inputs, each over its guesses, so that a step's cost ignores the size."""
+        generator = torch.Generator().manual_seed(derive_seed(data.training.seed, "twin"))
         patches = []
-        for inputs, captures in lessons:
+        for inputs, captures in self._lessons(data, generator):
             frames = torch.cat([inputs, self.inverse.guesses(captures)], dim=1)
             sides = [min(PATCH_PX, side) for side in frames.shape[2:]]
             spare = torch.tensor(frames.shape[2:]) - torch.tensor(sides)
@@ -130,6 +115,29 @@ class TwinCompensator:
                 for top, left in (places.clamp(0, 1) * spare).long().tolist():
                     patches.append(frame[:, top : top + sides[0], left : left + sides[1]].half())
         return torch.stack(patches)
+
+
+def _fitted_rig(data: CompensationData) -> tuple[Rig, float]:
+    """With the seconds that it took. It is kept with the checkpoints, which both methods share."""
+    began_s, training = time.perf_counter(), data.training
+    height, width = data.mask.shape
+    count = pairs_to_use(min(len(data.train), TWIN_PAIRS), data.input_size, (height, width))
+    path = training.checkpoints / f"twin-{count}.h5" if training.checkpoints else None
+    if path and path.exists():
+        try:
+            with storage.reading(path) as file:
+                return Rig.load(path, training.device), float(file.attrs["fit_s"])
+        except ProcamError:
+            raise ProcamError(f"{path}: cannot be resumed; delete it to start again") from None
+    pairs = (data.train[few] for few in _batches(count, data))
+    rig = fit_rig(Evidence.gather(pairs, count), progress=training.progress)
+    fit_s = time.perf_counter() - began_s
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with storage.creating(path, "rig") as file:
+            rig.write(file)
+            file.attrs["fit_s"] = fit_s
+    return rig, fit_s
 
 
 def _batches(count: int, data: CompensationData) -> tuple[Tensor, ...]:

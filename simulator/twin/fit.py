@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from procam.compute import reusing_memory
+from procam.allocator import reusing_memory
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.simulator.transport import pool

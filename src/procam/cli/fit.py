@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from procam.cli.options import Device, ResumableOut, option
-from procam.cli.terminal import progress_bars, say
+from procam.cli.terminal import say
+from procam.cli.working import working_on
 from procam.errors import ProcamError
 
 POOR_DB = 30
@@ -29,7 +30,7 @@ def fit(
     from procam.jobs.twins import fit_twins
 
     failures = []
-    with progress_bars() as progress:
+    with working_on(device) as progress:
         for path, found in fit_twins(dataset, out, setup or (), pairs, device, progress):
             if isinstance(found, ProcamError):
                 failures.append(found)
