@@ -39,7 +39,7 @@ PUBLIC = {
         "simulator.verification": "VerifyOptions verify",
     },
     "Metrics and errors": {
-        "metrics": "score score_batches Scores",
+        "metrics": "score score_batches ssim delta_e Scores",
         "colour": "srgb_to_linear linear_to_srgb",
         "errors": "ProcamError",
     },

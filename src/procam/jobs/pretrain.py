@@ -85,7 +85,7 @@ def pretrain(
             work.require({"images or textures": fingerprint(recipes)})
         if not path.exists():
             about = _about(network, dataset, steps, crop_px, place) | {"seed": seed}
-            announce(about["summary"])
+            announce(str(about["summary"]))
             registered = _registered(dataset, work.scratch, progress)
             with seeded_weights(seed):
                 model = NETWORKS[network]()
