@@ -12,6 +12,19 @@ def test_srgb_curve_has_the_published_values():
     assert linear.tolist() == pytest.approx([0, 0.02 / 12.92, 0.21404, 1], rel=2e-5)
 
 
+@pytest.mark.parametrize("curve", [srgb_to_linear, linear_to_srgb])
+def test_black_and_white_stay_exact(curve):
+    assert curve(torch.tensor([0.0, 1.0])).tolist() == [0, 1]
+
+
+def test_the_curves_have_their_toes_where_the_standard_puts_them():
+    srgb = torch.linspace(-0.1, 1.2, 1302, dtype=torch.float64)
+    linear = torch.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+    torch.testing.assert_close(srgb_to_linear(srgb), linear, atol=1e-12, rtol=0)
+    torch.testing.assert_close(linear_to_srgb(linear), srgb, atol=1e-12, rtol=0)
+
+
 def test_every_8_bit_code_survives_decoding_and_encoding():
     codes = torch.arange(256.0)
 

@@ -10,7 +10,7 @@ from skimage import color, data
 from skimage import metrics as reference
 
 from procam import ProcamError
-from procam.metrics import ciede2000, score, score_batches
+from procam.metrics import ciede2000, delta_e, score, score_batches, ssim, ssim_map
 
 
 def noise(seed, *shape):
@@ -120,6 +120,51 @@ def test_batching_changes_nothing(convention):
     in_batches = score_batches(zip(a.split(2), b.split(2), strict=True), convention)
 
     assert astuple(in_batches) == pytest.approx(astuple(score(a, b, convention)))
+
+
+@pytest.mark.parametrize("convention", ["standard", "paper"])
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_working_in_bands_changes_nothing(convention, is_masked, monkeypatch):
+    a, b = noise(0, 2, 3, 47, 31), noise(1, 2, 3, 47, 31)
+    mask = noise(2, 2, 47, 31) > 0.004 if is_masked else None
+    whole = score(a, b, convention, mask=mask)
+    monkeypatch.setattr("procam.compute.CACHE_PIXELS", 12 * 31)
+
+    assert astuple(score(a, b, convention, mask=mask)) == pytest.approx(astuple(whole), rel=1e-5)
+
+
+@pytest.mark.parametrize("convention", ["standard", "paper"])
+def test_a_metric_alone_is_that_of_the_score(photos, convention):
+    mask = noise(0, 2, 64, 80) > torch.tensor([0.002, 0.01]).view(2, 1, 1)
+    scores = score(*photos, convention, mask=mask, encoding="linear")
+
+    assert ssim(*photos, convention, mask=mask) == scores.ssim
+    assert delta_e(*photos, convention, mask=mask, encoding="linear") == scores.delta_e
+
+
+@given(st.integers(1, 6), st.integers(1, 3), st.integers(11, 14), st.integers(11, 40))
+def test_the_ssim_map_is_scikit_images_at_every_pixel(count, channels, height, width):
+    a, b = (noise(seed, count, channels, height, width).double() for seed in (0, 1))
+    _, expected = reference.structural_similarity(
+        *(x.flatten(0, 1).numpy() for x in (a, b)),
+        channel_axis=0,
+        data_range=1,
+        gaussian_weights=True,
+        use_sample_covariance=False,
+        full=True,
+    )
+
+    found = ssim_map(a, b, pad=False).flatten(0, 1)
+
+    torch.testing.assert_close(found, torch.from_numpy(expected)[:, 5:-5, 5:-5])
+
+
+def test_the_ssim_map_has_gradients_even_after_a_call_in_inference_mode():
+    a, b = noise(0, 1, 7, 2, 3).double(), noise(1, 1, 7, 2, 3).double()
+    with torch.inference_mode():
+        ssim_map(a, b, pad=True)
+
+    assert torch.autograd.gradcheck(lambda x: ssim_map(x, b, pad=True), a.requires_grad_())
 
 
 def test_integer_arrays_score_like_float_tensors():

@@ -8,11 +8,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from procam.metrics import SSIM_WINDOW_PX, gaussian_mean, ssim_factors
+from procam.metrics.similarity import RADIUS_PX, gaussian_mean, padded, ssim_factors
 
 Term = Literal["l1", "l2", "ssim"]
 TERMS: tuple[Term, ...] = ("l1", "l2", "ssim")
-_RADIUS_PX = SSIM_WINDOW_PX // 2
 
 
 def compensation_loss(predicted: Tensor, inputs: Tensor, terms: Collection[Term] = TERMS) -> Tensor:
@@ -23,10 +22,7 @@ def compensation_loss(predicted: Tensor, inputs: Tensor, terms: Collection[Term]
 
 def _dissimilarity(predicted: Tensor, inputs: Tensor) -> Tensor:
     # As the channels of one image, a batch fills the CPU's vector units.
-    a, b = (
-        functional.pad(x, (_RADIUS_PX,) * 4, mode="replicate").flatten(0, 1)[None]
-        for x in (predicted, inputs)
-    )
+    a, b = (padded(x).flatten(0, 1)[None] for x in (predicted, inputs))
     return 1 - _MeanSsim.apply(a, b)
 
 
@@ -58,7 +54,7 @@ class _MeanSsim(torch.autograd.Function):
         by_mean.addcmul_(mean_a, by_square).addcmul_(mean_b, by_product, value=-1)
         # The window is symmetric, so its adjoint is itself, on a frame padded with zeros.
         inner, by_product, by_square = (
-            gaussian_mean(x, padding_px=2 * _RADIUS_PX) for x in (by_mean, by_product, by_square)
+            gaussian_mean(x, padding_px=2 * RADIUS_PX) for x in (by_mean, by_product, by_square)
         )
         inner.addcmul_(b, by_product).addcmul_(a, by_square, value=-1)
         return inner.mul_(2 * outer / luminance.numel()).contiguous(), None
