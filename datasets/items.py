@@ -14,6 +14,7 @@ from torch import Tensor
 
 from procam.colour import linear_to_srgb
 from procam.datasets.direct import WHOLE, DirectStack, Window
+from procam.datasets.handover import handed_over
 from procam.datasets.options import SPLITS, Split
 from procam.datasets.reader import Dataset, Recording
 from procam.datasets.registration import Registration, warp
@@ -117,7 +118,7 @@ class ItemMaker:
             item["surface"] = images[1]
         if view:
             item["seen"] = torch.from_numpy(view.seen)[None]
-        return item
+        return handed_over(item)
 
 
 def _from_torch() -> Generator:

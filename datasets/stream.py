@@ -137,23 +137,29 @@ class PairStream(data.IterableDataset[Item]):
         order = np.random.default_rng(derive_seed(self._seed, "setups", self._split, epoch, lap))
         maker = self._makers[order.permutation(len(self._makers))[place]]
         seed = derive_seed(self._seed, "stream", self._split, epoch, number)
-        rig, rng = load(maker.number), np.random.default_rng(seed)
+        # Two generators, so that the rig's batch size does not change the order of the draws.
+        rig, (rng, crops) = load(maker.number), np.random.default_rng(seed).spawn(2)
+        frames = rng.integers(len(maker.inputs), size=count).tolist()
         # Once a visit, since a file without frames is compressed.
         surface = [maker.surface.read().__getitem__] if maker.surface else []
         for start in range(0, count, rig.batch_size):
-            frames = rng.integers(len(maker.inputs), size=min(rig.batch_size, count - start))
-            images = np.stack([self._varied(maker.inputs.read(frame), rng) for frame in frames])
+            few = frames[start : start + rig.batch_size]
+            images = np.stack([self._varied(maker.inputs.read(frame), rng) for frame in few])
             captures = rig.capture(images, seed, first_frame=start)
-            for frame, shown, captured in zip(frames.tolist(), images, captures, strict=True):
-                yield maker.item(frame, shown.__getitem__, [captured.__getitem__, *surface], rng)
+            for frame, shown, captured in zip(few, images, captures, strict=True):
+                yield maker.item(frame, shown.__getitem__, [captured.__getitem__, *surface], crops)
 
     def _varied(self, image: Picture, rng: Generator) -> Picture:
-        """Shifted and not zoomed, which would blur it. Its mirror image fills what is bared."""
-        for axis in 0, 1:
-            image = cv2.flip(image, axis) if rng.random() < 0.5 else image
-        down, across = (int(rng.integers(side // 2 + 1)) for side in image.shape[:2])
-        image = cv2.copyMakeBorder(image[down:, across:], 0, down, 0, across, cv2.BORDER_REFLECT)
+        image = shifted(image, rng)
         return recolour(image, rng) if self._split == "train" else image
+
+
+def shifted(image: Picture, rng: Generator) -> Picture:
+    """Mirrored and shifted, but not zoomed, which would blur it. Its mirror image fills the gap."""
+    for axis in 0, 1:
+        image = cv2.flip(image, axis) if rng.random() < 0.5 else image
+    down, across = (int(rng.integers(side // 2 + 1)) for side in image.shape[:2])
+    return cv2.copyMakeBorder(image[down:, across:], 0, down, 0, across, cv2.BORDER_REFLECT)
 
 
 def _group_place() -> tuple[int, int] | None:

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
-from procam import ProcamError
+from procam import ProcamError, Rig
 from procam.datasets.direct import DirectStack
 from procam.datasets.generate import generate
 from procam.datasets.loader import PairDataset
@@ -231,6 +231,16 @@ def test_ranks_get_equal_and_distinct_shares_that_reach_every_setup(operators, m
     assert {item["setup"] for share in shares for item in share} == set(range(5))
     assert keys(PairStream(operators, pairs=11)) == keys(shares[2])
     assert not set(keys(PairStream(operators, pairs=11, seed=1))) & set(keys(shares[2]))
+
+
+def test_a_stream_does_not_depend_on_the_rigs_batch_size(operators, monkeypatch):
+    usual = list(PairStream(operators, setups=["tinted"], pairs=5, crop_px=16))
+    monkeypatch.setattr(Rig, "batch_size", 2)
+
+    for a, b in zip(
+        PairStream(operators, setups=["tinted"], pairs=5, crop_px=16), usual, strict=True
+    ):
+        torch.testing.assert_close(a, b, atol=1.01 / 255, rtol=0)
 
 
 def test_a_stream_holds_only_so_many_operators(operators, monkeypatch):
