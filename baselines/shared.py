@@ -1,7 +1,6 @@
 """What the fits of one run have in common, so that no network is trained twice."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from procam import files
 from procam.baselines.checkpoints import Checkpoint, save
 from procam.errors import ProcamError
 
@@ -86,7 +86,7 @@ def model_key(name: str, settings: Iterable[object], tensors: Iterable[Tensor]) 
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "procam", "networks")
+    return files.cache_folder("networks")
 
 
 def _state_on_cpu(network: nn.Module) -> dict[str, Tensor]:

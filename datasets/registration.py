@@ -1,11 +1,13 @@
 """Where the camera sees each pixel of a setup's inputs, by the true geometry."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import h5py
 import numpy as np
+import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
@@ -113,9 +115,13 @@ def sampling_grid(positions: NDArray[np.float32], window: Window) -> NDArray[np.
 
 def warp(images: Tensor, grid: Tensor, align_corners: bool = False) -> Tensor:
     """Sample every image of ``(B, C, Hc, Wc)`` with the one ``grid``."""
-    # As channels of one image, they share the work on the coordinates.
-    warped = functional.grid_sample(images.flatten(0, 1)[None], grid, align_corners=align_corners)
-    return warped[0].unflatten(0, images.shape[:2])
+    # As channels of one image, they share the work on the coordinates. But a CPU gives each image
+    # of a batch one thread, so bands of the grid are the batch, unless each would need a gradient.
+    threads = torch.get_num_threads() if images.is_cpu and not images.requires_grad else 1
+    bands = grid[0].unflatten(0, (math.gcd(grid.shape[1], threads), -1))
+    channels = images.flatten(0, 1).expand(len(bands), -1, -1, -1)
+    warped = functional.grid_sample(channels, bands, align_corners=align_corners)
+    return warped.transpose(0, 1).flatten(1, 2).unflatten(0, images.shape[:2])
 
 
 def _span(length: int, side_px: int, rng: Generator) -> slice:

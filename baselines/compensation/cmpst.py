@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from procam.baselines.compensation import rlfn
 from procam.baselines.compensation.compennest import CompenNeSt
@@ -18,7 +17,7 @@ from procam.baselines.compensation.network import (
 )
 from procam.baselines.compensation.pretrained import frozen_enlarger, initial_compennest
 from procam.baselines.compensation.protocol import CompensationData
-from procam.baselines.compensation.quarter import quartered, quartered_data
+from procam.baselines.compensation.quarter import quartered, quartered_data, stretched
 from procam.baselines.compensation.warpingnet import WarpingNet
 from procam.baselines.shared import model_key
 from procam.baselines.training import seeded_weights
@@ -81,12 +80,10 @@ class CmpStBi:
 
     @torch.no_grad()
     def compensate(self, desired: Tensor) -> Tensor:
-        return self._enlarge(self._predict(quartered(desired))).clamp(0, 1)
+        return stretched(self._enlarged(self._predict(quartered(desired))), self._input_size)
 
-    def _enlarge(self, images: Tensor) -> Tensor:
-        if images.shape[2:] == self._input_size:
-            return images
-        return functional.interpolate(images, self._input_size, mode="bicubic")
+    def _enlarged(self, images: Tensor) -> Tensor:
+        return images
 
 
 class CmpStSR(CmpStBi):
@@ -103,9 +100,9 @@ class CmpStSR(CmpStBi):
         super().fit(data)
         self.enlarger = frozen_enlarger(data)
 
-    def _enlarge(self, images: Tensor) -> Tensor:
-        # Sides that do not divide by 4 come out up to 3 pixels too long.
-        return super()._enlarge(self.enlarger(images))
+    def _enlarged(self, images: Tensor) -> Tensor:
+        """Sides that do not divide by 4 come out up to 3 pixels too long."""
+        return self.enlarger(images)
 
 
 def _untrained(data: CompensationData, at: CompensationData) -> CmpStNet:

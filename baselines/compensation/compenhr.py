@@ -73,7 +73,7 @@ class CompenHR:
         self.network = network.to(data.training.device)
         schedule = FINE_TUNING if self._fine_tunes else SCHEDULE
         self.fit_s = fit_network(network, data, schedule, self._variant.loss)
-        self._predict = network.predictor(data.surface)
+        self._predict = network.predictor(data.surface, fast=True)
 
     def compensate(self, desired: Tensor) -> Tensor:
         return self._predict(desired)

@@ -1,15 +1,12 @@
 """CmpSt's photometric network, and the self-initialisation that it starts from."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from procam.baselines.compensation.loss import compensation_loss
-from procam.baselines.compensation.photometric import PhotometricNet
+from procam.baselines.compensation.photometric import PhotometricNet, raised, skipped
 from procam.baselines.compensation.warping import pad_to
 from procam.baselines.training import Schedule, Training, train
-from procam.compute import mixed_precision
 
 SELF_INITIALISATION = Schedule(
     steps=2000,
@@ -28,14 +25,16 @@ class CompenNeSt(PhotometricNet):
         super().__init__()
         self._add_layers(fine=3, middle=32, rise_kernel=3)
 
-    def encode(self, warped: Tensor) -> list[Tensor]:
-        fine = warped.contiguous(memory_format=torch.channels_last)
-        return self._features(fine, self.conv1(fine).relu_())
+    def _finest(self, warped: Tensor) -> Tensor:
+        return warped.contiguous(memory_format=torch.channels_last)
 
-    def restore(self, differences: Sequence[Tensor]) -> Tensor:
-        fine, middle, coarse = differences
-        colours = self.conv6(self._raised(middle, coarse).relu_()) + fine
-        return colours.contiguous().clamp(0, 1)
+    def _halved(self, fine: Tensor) -> Tensor:
+        return self.conv1(fine).relu_()
+
+    def _colours(self, middle: Tensor, fine: Tensor) -> Tensor:
+        features, bias = raised(self.transConv2, middle), self.transConv2.get_parameter("bias")
+        features = features.add_(bias.to(features.dtype)[:, None, None]).relu_()
+        return self.conv6(features).add_(skipped(self.skipConv13, fine)).contiguous()
 
 
 def self_initialise(network: CompenNeSt, inputs: Tensor, training: Training) -> float:
@@ -43,8 +42,7 @@ def self_initialise(network: CompenNeSt, inputs: Tensor, training: Training) -> 
 
     def batch_loss(indices: Tensor) -> Tensor:
         images = pad_to(inputs[indices], 4)
-        with mixed_precision(training.device):
-            copies = network(torch.cat([images, torch.zeros_like(images[:1])]))
+        copies = network(torch.cat([images, torch.zeros_like(images[:1])]), fast=True)
         return compensation_loss(copies, images, ("l1", "ssim"))
 
     return train(network, batch_loss, len(inputs), None, SELF_INITIALISATION, training)

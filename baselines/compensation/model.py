@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self, get_args
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
-from torch.nn import functional
 
 from procam.baselines import checkpoints
 from procam.baselines.checkpoints import Checkpoint
@@ -18,7 +17,7 @@ from procam.baselines.compensation.cmpst import CmpStNet
 from procam.baselines.compensation.compenhr import CompenHRNet
 from procam.baselines.compensation.field_of_view import Rectangle, displayable_rectangle
 from procam.baselines.compensation.network import CompensationNet
-from procam.baselines.compensation.quarter import quarter_size, quartered
+from procam.baselines.compensation.quarter import quarter_size, quartered, stretched
 from procam.baselines.training import seeded_weights
 from procam.descriptions import Description, validate
 from procam.errors import ProcamError
@@ -145,14 +144,12 @@ class Model(nn.Module):
     def predictor(self) -> Callable[[Tensor], Tensor]:
         """A compensator's ``compensate``, for as long as the model stays as and where it is."""
         shrink: Callable[[Tensor], Tensor] = quartered if self._is_quartered else nn.Identity()
-        predict, size = self.eval().network.predictor(shrink(self.surface)), self.about.input_size
+        fast = self.about.method == "compenhr"
+        predict = self.eval().network.predictor(shrink(self.surface), fast)
 
         @torch.no_grad()
         def compensate(desired: Tensor) -> Tensor:
-            inputs = self.enlarger(predict(shrink(desired)))
-            if inputs.shape[2:] != size:
-                inputs = functional.interpolate(inputs, size, mode="bicubic")
-            return inputs.clamp(0, 1)
+            return stretched(self.enlarger(predict(shrink(desired))), self.about.input_size)
 
         return compensate
 

@@ -1,6 +1,5 @@
 """What CompenHR and CmpSt share: a warp joined to a photometric network, and how it is trained."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -10,10 +9,9 @@ from torch import Tensor, nn
 
 from procam.baselines.compensation.loss import TERMS, Term, compensation_loss
 from procam.baselines.compensation.photometric import PhotometricNet
-from procam.baselines.compensation.protocol import CompensationData, Pairs, batch_indices
+from procam.baselines.compensation.protocol import CompensationData, Pairs
 from procam.baselines.compensation.warping import SplineWarp
 from procam.baselines.training import Schedule, train
-from procam.compute import mixed_precision
 from procam.datasets.registration import warp
 from procam.errors import ProcamError
 
@@ -49,23 +47,27 @@ class CompensationNet(nn.Module, ABC):
         """
         geometric, photometric = self.halves()
         warped = warp(torch.cat([captures, surface]), geometric(), geometric.align_corners)
-        with mixed_precision(captures.device, fast):
-            return self._cropped(photometric(warped))
+        return self._cropped(photometric(warped, fast))
 
     @torch.no_grad()
-    def predictor(self, surface: Tensor) -> Callable[[Tensor], Tensor]:
-        """``forward`` for as long as the weights stay as they are, with the shared work done."""
+    def predictor(self, surface: Tensor, fast: bool = False) -> Callable[[Tensor], Tensor]:
+        """``forward`` for as long as the weights stay as they are, with the shared work done.
+
+        ``fast`` allows bfloat16 in all but the finest features. That moves CompenHR's output by
+        0.3 of an 8-bit step, RMS, but CmpSt's by up to a whole one.
+        """
         geometric, photometric = self.halves()
         grid = geometric()
 
         def encode(captures: Tensor) -> list[Tensor]:
-            return photometric.encode(warp(captures, grid, geometric.align_corners))
+            return photometric.encode(warp(captures, grid, geometric.align_corners), fast)
 
         of_surface = encode(surface)
 
         @torch.no_grad()
         def predict(captures: Tensor) -> Tensor:
-            return self._cropped(photometric.decode(encode(captures), of_surface))
+            inputs = photometric.decode(encode(captures), of_surface, fast)
+            return self._cropped(inputs).to(captures.dtype)
 
         return predict
 
@@ -104,9 +106,6 @@ def validation_loss(
     network: CompensationNet, data: CompensationData, terms: Collection[Term] = TERMS
 ) -> float:
     predict = network.predictor(data.surface)
-    pixels = max(data.mask.numel(), math.prod(data.input_size))
-    batches = (data.validation[i] for i in batch_indices(len(data.validation), pixels))
-    return sum(
-        len(inputs) * compensation_loss(predict(captures), inputs, terms).item()
-        for inputs, captures in batches
-    )
+    batches = (data.validation[indices] for indices in data.batches(len(data.validation)))
+    losses = [len(x) * compensation_loss(predict(captures), x, terms) for x, captures in batches]
+    return float(torch.stack(losses).sum(dtype=torch.float64))

@@ -3,15 +3,14 @@
 Layers keep the authors' names, so that their state dictionaries load.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from torch import Tensor, nn
-from torch.nn import functional
 
-from procam.baselines.compensation.photometric import PhotometricNet
+from procam.baselines.compensation.blocks import to_blocks, to_pixels
+from procam.baselines.compensation.photometric import PhotometricNet, joined
 
 GATES = ("p1", "p2")
-_SHUFFLE = 4
 
 
 class PANet(PhotometricNet):
@@ -28,17 +27,14 @@ class PANet(PhotometricNet):
         if "p2" not in gates:
             self.pa2 = nn.Identity()
 
-    def encode(self, warped: Tensor) -> list[Tensor]:
-        # A pixel unshuffle straight into channels-last order, with one copy.
-        blocks = warped.unflatten(3, (-1, _SHUFFLE)).unflatten(2, (-1, _SHUFFLE))
-        fine = self.pa1(blocks.permute(0, 2, 4, 1, 3, 5).flatten(3).movedim(3, 1))
-        return self._features(fine, self.pa2(self.conv1(fine)))
+    def _finest(self, warped: Tensor) -> Tensor:
+        return self.pa1(to_blocks(warped))
 
-    def restore(self, differences: Sequence[Tensor]) -> Tensor:
-        fine, middle, coarse = differences
-        packed = self.conv6((self._raised(middle, coarse) + fine).relu_())
-        blocks = packed.unflatten(1, (3, _SHUFFLE, _SHUFFLE))
-        return functional.hardtanh(blocks.permute(0, 1, 4, 2, 5, 3).flatten(4).flatten(2, 3), 0, 1)
+    def _halved(self, fine: Tensor) -> Tensor:
+        return self.pa2(self.conv1(fine))
+
+    def _colours(self, middle: Tensor, fine: Tensor) -> Tensor:
+        return to_pixels(self.conv6(joined(self.transConv2, middle, self.skipConv13, fine)))
 
 
 class _PixelAttention(nn.Module):
@@ -47,4 +43,4 @@ class _PixelAttention(nn.Module):
         self.conv1 = nn.Conv2d(channels, channels, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features * self.conv1(features).sigmoid()
+        return features * self.conv1(features).sigmoid_()

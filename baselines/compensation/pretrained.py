@@ -27,7 +27,7 @@ from procam.baselines.shared import Stage, model_key
 from procam.baselines.training import Schedule, Training, seeded_weights
 from procam.seeds import derive_seed
 
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 """Raised by any edit that changes what a stage learns, so that no cached one is used."""
 SELF_INITIALISATION_INPUTS = 500
 """As in its paper. They are held in memory."""

@@ -1,5 +1,6 @@
 """What a compensator is given, and what it must do."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -46,6 +47,11 @@ class CompensationData:
     training: Training = field(default_factory=Training)
     capture: Callable[[Tensor], Tensor] = _no_rig
     """Projects ``(N, 3, Hp, Wp)`` as 8-bit frames, and returns their captures. Each is counted."""
+
+    def batches(self, count: int) -> tuple[Tensor, ...]:
+        """The numbers below ``count``, in batches that suit the size of this setup's frames."""
+        pixels = max(self.mask.numel(), math.prod(self.input_size))
+        return batch_indices(count, pixels) if count else ()
 
 
 class Compensator(Protocol):

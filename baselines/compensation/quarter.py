@@ -20,6 +20,13 @@ def quartered(images: Tensor) -> Tensor:
     return functional.adaptive_avg_pool2d(images, quarter_size(images.shape))
 
 
+def stretched(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Projector inputs of that size, in 0..1, by bicubic interpolation."""
+    if images.shape[2:] != size:
+        images = functional.interpolate(images, size, mode="bicubic")
+    return images.clamp(0, 1)
+
+
 def quartered_data(data: CompensationData) -> CompensationData:
     """The pairs, the surface and the mask, each with a quarter of the pixels per side."""
     return replace(

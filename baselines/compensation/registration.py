@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from procam.baselines.compensation.protocol import CompensationData, batch_indices
+from procam.baselines.compensation.protocol import CompensationData
 from procam.datasets.correspondence import camera_positions
 from procam.simulator.patterns import decode_gray_codes, gray_codes
 
@@ -40,6 +40,6 @@ def capture_flat(data: CompensationData, colours: Tensor) -> Iterator[Tensor]:
 
 
 def _captures(data: CompensationData, patterns: Tensor, label: str) -> Iterator[Tensor]:
-    for batch in batch_indices(len(patterns), max(data.mask.numel(), patterns[0, 0].numel())):
+    for batch in data.batches(len(patterns)):
         yield data.capture(patterns[batch].to(data.training.device))
         data.training.progress(f"capturing {label}", int(batch[-1]) + 1, len(patterns))

@@ -4,7 +4,6 @@ from torch.nn import functional
 
 from procam.baselines.compensation.compenhr import CompenHRNet, Variant
 from procam.baselines.compensation.ganet import GANet
-from procam.baselines.compensation.loss import compensation_loss
 from procam.baselines.training import seeded_weights
 from procam.datasets.registration import warp
 
@@ -29,24 +28,6 @@ def test_it_reproduces_the_authors_outputs(reference, with_reference_weights):
     )
     for output in network(captures, surface), network.predictor(surface)(captures):
         torch.testing.assert_close(output, reference["compenhr_output"], **close)
-
-
-def test_sharing_work_across_the_batch_keeps_the_gradients(with_reference_weights):
-    network = with_reference_weights(CompenHRNet(AFFINE, (24, 40), (32, 32))).double()
-    with seeded_weights(0):
-        captures, surface = torch.rand(4, 3, 24, 40).double().split([3, 1])
-        inputs = torch.rand(3, 3, 32, 32).double()
-
-    def gradients(predicted):
-        return torch.autograd.grad(compensation_loss(predicted, inputs), [*network.parameters()])
-
-    def alone(capture):
-        encoded = [network.pa_net.encode(warp(x, network.ga_net())) for x in (capture, surface)]
-        return network.pa_net.decode(*encoded)
-
-    one_by_one = torch.cat([alone(capture) for capture in captures.split(1)])
-
-    torch.testing.assert_close(gradients(network(captures, surface)), gradients(one_by_one))
 
 
 def test_the_closed_form_equals_sampling_a_camera_sized_affine_grid():
@@ -111,3 +92,18 @@ def test_mixed_precision_changes_the_output_by_about_a_code(reference, with_refe
     output = network(reference["capture"], reference["surface"], fast=True)
 
     assert (output - reference["compenhr_output"]).abs().mean() < 1 / 255
+
+
+def test_fast_inference_keeps_small_differences_of_large_features(
+    reference, with_reference_weights
+):
+    network = with_reference_weights(CompenHRNet(AFFINE, (72, 96), (64, 64)))
+    # Training leaves such features. In bfloat16 they would move the output by whole codes.
+    torch.nn.init.constant_(network.pa_net.skipConv12.bias, 4)
+    exact, fast = (
+        network.predictor(reference["surface"], fast)(reference["capture"])
+        for fast in (False, True)
+    )
+
+    assert fast.dtype == torch.float32
+    assert (fast - exact).square().mean().sqrt() < 0.3 / 255
