@@ -26,7 +26,8 @@ def to_array(images: Tensor, dtype: DTypeLike = np.float32) -> NDArray[Any]:
 
 def to_tensor(frames: NDArray[Any], device: torch.device | str = "cpu") -> Tensor:
     """The inverse of ``to_array``: float32 ``(..., 3, H, W)``."""
-    stored = torch.from_numpy(np.require(frames, frames.dtype.newbyteorder("="), "CW")).to(device)
+    native = np.require(frames, frames.dtype.newbyteorder("="), ["C", "W"])
+    stored = torch.from_numpy(native).to(device)
     images = stored.movedim(-1, -3).to(
         torch.float32, memory_format=torch.contiguous_format, copy=True
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,8 +39,26 @@ def convolve(images: Tensor, taps: Sequence[Tensor]) -> Tensor:
     """Along both axes, by a symmetric kernel from its centre outward. No taps change nothing."""
     if not taps:
         return images
+    padded = pad(images, (len(taps) - 1,) * 4, mode="replicate")
+    return (_inside if taps[0].requires_grad else _FixedKernel.apply)(padded, taps)
+
+
+class _FixedKernel(torch.autograd.Function):
+    """A symmetric kernel is its own adjoint. Autograd would fill a whole image for each tap."""
+
+    @staticmethod
+    def forward(context: Any, images: Tensor, taps: Sequence[Tensor]) -> Tensor:
+        context.taps = taps
+        return _inside(images, taps)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return _inside(pad(gradients[0], (2 * len(context.taps) - 2,) * 4), context.taps), None
+
+
+def _inside(images: Tensor, taps: Sequence[Tensor]) -> Tensor:
+    """The convolution, where the whole kernel lies inside the images."""
     radius = len(taps) - 1
-    images = pad(images, (radius,) * 4, mode="replicate")
     # Sums of shifted views: on a CPU, many times faster than a depthwise convolution.
     for axis in (-2, -1):
         size = images.shape[axis] - 2 * radius

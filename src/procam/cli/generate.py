@@ -8,6 +8,7 @@ import typer
 from procam.cli.sampling import MAX_COUNT, Meshes, RangesFile, Size, Textures, chosen_ranges
 from procam.cli.scaling import Scheduler, ShardText, WorkerCount, chosen_workers
 from procam.cli.terminal import progress_bars
+from procam.cli.working import working_on
 from procam.errors import ProcamError
 from procam.progress import Progress
 from procam.workers import Workers
@@ -95,7 +96,8 @@ def generate(
     }
     given = {key: value for key, value in flags.items() if value is not None}
     chosen = chosen_ranges(ranges, textures, meshes, size)
-    with progress_bars() as progress:
+    is_elsewhere = dry_run or where.scheduler
+    with progress_bars() if is_elsewhere else working_on(device, traces=True) as progress:
         if not pretraining:
             parts = _parts(sources, count or 0, chosen, given, quality, progress)
         elif len(sources) == 1:
