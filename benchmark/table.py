@@ -10,9 +10,10 @@ from procam.benchmark.report.merging import Board, merge
 from procam.benchmark.report.ranking import METRICS, Ranking, Standing, rank
 from procam.benchmark.report.sources import Source
 from procam.benchmark.results import Row
+from procam.benchmark.results.scores import SCORES
 from procam.text import printable
 
-_HEADINGS = ("setup", "protocol", "method", "PSNR dB", "RMSE", "SSIM", "CIEDE2000")
+_HEADINGS = ("setup", "protocol", "method", *(score.terminal_heading for score in SCORES.values()))
 _TEXT_COLUMNS = 3
 
 

@@ -14,9 +14,10 @@ import numpy as np
 from procam.benchmark.report.merging import Board, Entrant, SourcedRow, grouped
 from procam.benchmark.report.statistics import ALPHA, bootstrap_intervals, holm, paired_p_values
 from procam.benchmark.results.row import SEEN_BEFORE
+from procam.benchmark.results.scores import SCORES
 
-METRICS = ("psnr", "rmse", "ssim", "delta_e")
-HIGHER_IS_BETTER = ("psnr", "ssim")
+METRICS = tuple(SCORES)
+HIGHER_IS_BETTER = {name for name, score in SCORES.items() if score.is_higher_better}
 COSTS = ("captures", "frame_s", "fit_s", "parameters")
 MAX_PAIRED = 16
 """So many leaders are tested in all pairs. The rest meet only the best, to keep the work linear."""

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from procam.benchmark.report.merging import Board, Entrant, grouped
 from procam.benchmark.report.ranking import Ranking, Standing
 from procam.benchmark.results.row import RIGS, TRUE_LAYERS, Row
+from procam.benchmark.results.scores import SCORES
 from procam.text import counted, listed
 
-HEADINGS = {"psnr": "PSNR", "rmse": "RMSE", "ssim": "SSIM", "delta_e": "ΔE"}
+HEADINGS = {name: score.heading for name, score in SCORES.items()}
 ORIGINS = {"synthetic": "simulated", "real": "real captures", "twin": "simulated by a fitted twin"}
 SCORED_ON = {
     "": "on display-encoded values",
@@ -23,7 +24,7 @@ METHOD_OF_STATISTICS = (
     "Intervals are 95% bootstrap intervals over the setups. One method is clearly ahead of another "
     "if a paired t-test over the setups gives p < 0.05 after Holm's correction."
 )
-_DECIMALS = {"psnr": 2, "rmse": 4, "ssim": 4, "delta_e": 2, "captures": 0}
+_DECIMALS = {name: score.decimals for name, score in SCORES.items()} | {"captures": 0}
 _TRAINING_MARKS = {TRUE_LAYERS: "‡", RIGS: "§"}
 _BAR_MARKS = {"": "", "sees truth": "†", "unverified": "¶", "saw the setups": "‖"}
 _BAR_REASONS = {

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from procam.benchmark.results.row import FORMAT_VERSION, Row
+from procam.benchmark.results.scores import SCORES
 from procam.errors import ProcamError
 from procam.files import replacing
 
@@ -82,7 +83,7 @@ def _row(cells: dict[str, str]) -> Row:
         raise ValueError(f"the header lacks the column {missing[0]!r}")
     values = {name: _value(name, cell) for name, cell in cells.items()}
     row = _ROW.validate_python(values | {"format_version": FORMAT_VERSION})
-    scores = row.psnr, row.rmse, row.ssim, row.delta_e
+    scores = [getattr(row, name) for name in SCORES]
     if row.status == "ok" and None in scores:
         raise ValueError("is ok, yet lacks a score")
     if row.status == "ok" and any(score != score for score in scores):

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import quote
 
 from procam.benchmark.results import RESULTS, Row, read_results, write_results
-from procam.benchmark.results.examples import save_examples
 from procam.benchmark.results.picture_files import PictureFiles
 from procam.benchmark.running.picture import Picture
 from procam.workspace import SCRATCH, fingerprint
@@ -63,6 +62,9 @@ class RunFolder:
         return rows
 
     def finish(self, order: Callable[[Row], Any]) -> list[Row]:
+        # Workers never draw, and start sooner without matplotlib.
+        from procam.benchmark.results.examples import save_examples
+
         with turn(self.path):
             rows = self.gather(lambda rows: sorted(rows, key=order))
             save_examples(PictureFiles(self.path), rows, self.path / PICTURE)

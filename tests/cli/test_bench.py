@@ -8,6 +8,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from procam.benchmark import session, suites
+from procam.benchmark.report import figures
 from procam.benchmark.running import runner
 from procam.benchmark.suites.outline import DEFAULT_METHODS
 from procam.cli import app
@@ -104,10 +105,12 @@ def test_a_dataset_gets_its_suites_methods_or_else_a_short_list(demo, tmp_path, 
 
 def test_the_demo_again_keeps_every_row(demo, monkeypatch):
     monkeypatch.setattr(suites, "_FOLDER", demo[1].parents[1])
+    monkeypatch.setattr(figures, "charts", lambda ranking: [])  # The first demo has drawn them.
     before = (demo[1] / "results.csv").read_bytes()
 
-    finished = procam("demo", "--out", demo[1])
+    finished = procam("demo", "--out", demo[1], "--device", "cpu")
 
+    assert "using cpu (" in finished.stderr
     assert "keeping 13 finished rows" in finished.stderr
     assert finished.stdout == demo[0].stdout
     assert (demo[1] / "results.csv").read_bytes() == before

@@ -15,7 +15,7 @@ def report(
         typer.Argument(
             metavar="RESULTS...",
             help="Folders from `procam bench`, their results.csv files, or the published results "
-            "of a suite: compensation-small, separation-small, or `published` for all.",
+            "of a suite, such as compensation-small, or `published` for all.",
         ),
     ],
     out: Annotated[

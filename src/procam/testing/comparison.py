@@ -1,7 +1,7 @@
 """Images beside those that were wanted, and their scores."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import torch
 from torch import Tensor
@@ -36,8 +36,8 @@ class Comparison(Scores):
         encoding: Encoding = "srgb",
     ) -> "Comparison":
         few = [_in_unit_range(images[:EXAMPLES].detach().cpu()) for images in (found, wanted)]
-        shown = map(linear_to_srgb, few) if encoding == "linear" else few
-        return cls(scores.psnr, scores.rmse, scores.ssim, scores.delta_e, label, convention, *shown)
+        found, wanted = map(linear_to_srgb, few) if encoding == "linear" else few
+        return cls(**asdict(scores), label=label, convention=convention, found=found, wanted=wanted)
 
 
 def compare(
