@@ -174,3 +174,12 @@ def test_a_capture_in_bands_is_that_of_the_whole_frame(height_px, sigma_px, baye
         patch.setattr("procam.compute.CACHE_PIXELS", cache_pixels)
         # A wrong margin is off by a neighbour's share, and a wrong draw by 0.03.
         assert torch.allclose(model.capture(radiance, [4, 5, 6]), whole, atol=1e-6)
+
+
+def test_the_gradient_through_a_fixed_blur_agrees_with_finite_differences():
+    model = camera(width_px=6, height_px=5, blur_sigma_px=0.9).double()
+    generator = torch.Generator().manual_seed(0)
+    radiance = torch.rand(1, 3, 5, 6, generator=generator, dtype=torch.float64, requires_grad=True)
+
+    assert torch.autograd.gradcheck(model.expose, radiance)
+    assert torch.autograd.gradgradcheck(model.expose, radiance)
