@@ -1,22 +1,25 @@
 """Compensation through a digital twin: its inverse, a small network, and a few steps of descent."""
 
-import math
 import time
 from collections.abc import Iterator
 from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from procam.allocator import reusing_memory
 from procam.baselines.compensation.inverse import GUESS_CHANNELS, Inverse
 from procam.baselines.compensation.loss import compensation_loss
-from procam.baselines.compensation.protocol import CompensationData, Pairs, batch_indices
+from procam.baselines.compensation.protocol import CompensationData
 from procam.baselines.compensation.restorer import Restorer
 from procam.baselines.training import Schedule, seeded_weights, train
+from procam.datasets.content import recolour
+from procam.datasets.stream import shifted
 from procam.errors import ProcamError
 from procam.seeds import derive_seed
 from procam.simulator import storage
+from procam.simulator.frames import to_array, to_tensor
 from procam.simulator.rig import Rig
 from procam.simulator.twin.build import fit_rig
 from procam.simulator.twin.evidence import Evidence, pairs_to_use
@@ -54,7 +57,7 @@ class TwinCompensator:
         began_s = time.perf_counter()
         self.inverse = Inverse(rig, data.mask)
         checks = data.validation if len(data.validation) else data.train
-        batches = _batches(min(len(checks), CHECKED_PAIRS), data)
+        batches = data.batches(min(len(checks), CHECKED_PAIRS))
         self.likeness_db = prediction_db(rig, (checks[few] for few in batches))
         with seeded_weights(training.seed):
             self.network = Restorer().to(training.device)
@@ -88,16 +91,17 @@ class TwinCompensator:
         dead_zone = DEAD_ZONE if self.trusts_twin else DEAD_ZONE_MISFITS * misfit
         return self.inverse.refined(inputs, desired, self._iterations, dead_zone)
 
-    def _lessons(
-        self, data: CompensationData, generator: torch.Generator
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def _lessons(self, data: CompensationData) -> Iterator[tuple[Tensor, Tensor]]:
         """The last real pairs; where they run short, a trusted twin's captures of others."""
         real = min(len(data.train), FRAMES) if self.trusts_twin else FRAMES
-        for few in _batches(real, data):
+        for few in data.batches(real):
             yield data.train[(-1 - few) % len(data.train)]
-        for few in _batches(FRAMES - real, data):
-            inputs = _altered(data.train, few, generator)
-            seed = derive_seed(data.training.seed, "lessons")
+        seed = derive_seed(data.training.seed, "lessons")
+        rng = np.random.default_rng(seed)
+        for few in data.batches(FRAMES - real):
+            images = to_array(data.train[few % len(data.train)][0], np.uint8)
+            varied = np.stack([recolour(shifted(image, rng), rng) for image in images])
+            inputs = to_tensor(varied).to(data.training.device)
             yield inputs, self.inverse.rig.capture(inputs, seed, int(few[0])) * data.mask
 
     @torch.no_grad()
@@ -105,7 +109,7 @@ class TwinCompensator:
         """Pieces of the inputs, each over its guesses, so that a step's cost ignores the size."""
         generator = torch.Generator().manual_seed(derive_seed(data.training.seed, "twin"))
         patches = []
-        for inputs, captures in self._lessons(data, generator):
+        for inputs, captures in self._lessons(data):
             frames = torch.cat([inputs, self.inverse.guesses(captures)], dim=1)
             sides = [min(PATCH_PX, side) for side in frames.shape[2:]]
             spare = torch.tensor(frames.shape[2:]) - torch.tensor(sides)
@@ -129,7 +133,7 @@ def _fitted_rig(data: CompensationData) -> tuple[Rig, float]:
                 return Rig.load(path, training.device), float(file.attrs["fit_s"])
         except ProcamError:
             raise ProcamError(f"{path}: cannot be resumed; delete it to start again") from None
-    pairs = (data.train[few] for few in _batches(count, data))
+    pairs = (data.train[few] for few in data.batches(count))
     rig = fit_rig(Evidence.gather(pairs, count), progress=training.progress)
     fit_s = time.perf_counter() - began_s
     if path:
@@ -138,18 +142,3 @@ def _fitted_rig(data: CompensationData) -> tuple[Rig, float]:
             rig.write(file)
             file.attrs["fit_s"] = fit_s
     return rig, fit_s
-
-
-def _batches(count: int, data: CompensationData) -> tuple[Tensor, ...]:
-    return batch_indices(count, max(data.mask.numel(), math.prod(data.input_size))) if count else ()
-
-
-def _altered(pairs: Pairs, numbers: Tensor, generator: torch.Generator) -> Tensor:
-    """Training inputs, shifted, mirrored and with their channels swapped."""
-    altered = []
-    for image in pairs[numbers % len(pairs)][0]:
-        shifts = [int(torch.randint(side, (), generator=generator)) for side in image.shape[1:]]
-        mirrored = [axis for axis in (1, 2) if torch.rand((), generator=generator) < 0.5]
-        swapped = image[torch.randperm(3, generator=generator)]
-        altered.append(swapped.roll(shifts, (1, 2)).flip(mirrored))
-    return torch.stack(altered)
