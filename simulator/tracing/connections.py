@@ -7,15 +7,14 @@ import mitsuba as mi
 import numpy as np
 
 from procam.simulator.tracing import keys
-from procam.simulator.tracing.direct import add_light
 from procam.simulator.tracing.footprints import End, Pooling, fan_angle, patch_of, pixel_side_m
 from procam.simulator.tracing.kernels import Array, integer, number
 from procam.simulator.tracing.lobes import GLOSS, choose, pick
 from procam.simulator.tracing.optics import Sight
 from procam.simulator.tracing.paths import SHARP_ALPHA, Path, adjoint_factor
 from procam.simulator.tracing.stage import Stage
-from procam.simulator.tracing.sums import Table
 from procam.simulator.tracing.surfaces import Point
+from procam.simulator.tracing.tables import Table
 
 LEAST_ALPHA = 0.04
 """A path with sharper lobes at both ends is blurred to this at one: nothing samples it well."""
@@ -141,7 +140,7 @@ class Connector:
         )
         subsurface = mi.UInt64(dr.select(path.entered_medium, mi.UInt32(1), 0))
         key = keys.link(keys.layered(subsurface, node), cell)
-        add_light(links, key, light, path.sample.sign, (chance > 0) & (dr.max(light) > 0))
+        links.add_light(key, light, path.sample.sign, (chance > 0) & (dr.max(light) > 0))
 
     def _takes(self, path: Path, point: Point) -> Array:
         """Whether paths that end in the gloss of ``point`` are traced in this direction."""

@@ -4,15 +4,9 @@ import drjit as dr
 import mitsuba as mi
 
 from procam.simulator.tracing import keys
-from procam.simulator.tracing.kernels import Array
 from procam.simulator.tracing.samples import Pass
 from procam.simulator.tracing.stage import Stage
-from procam.simulator.tracing.sums import Table
-
-
-def add_light(table: Table, key: Array, light: Array, sign: Array, active: Array) -> None:
-    """Add RGB ``light``, and a fourth channel in which all but the noise cancels."""
-    table.add(key, [*light, dr.mean(light) * sign], active)
+from procam.simulator.tracing.tables import Table
 
 
 class Glance:
@@ -24,10 +18,10 @@ class Glance:
         origin_m, direction = stage.camera.ray(sample.x, sample.y, uniform[0:2], uniform[4:6])
         point, self.found = stage.surfaces.first_point(origin_m, direction)
         self.point, self.back = point, -direction
-        self.pixel = sample.y * stage.camera.width_px + sample.x
+        self.pixel = stage.camera.pixel(sample.x, sample.y)
 
         sight = stage.projector.sight(point.position_m, uniform[2:4])
-        self.source = sight.y * stage.projector.width_px + sight.x
+        self.source = stage.projector.pixel(sight.x, sight.y)
         onward = dr.normalize(sight.lens_point_m - point.position_m)
         frame = mi.Frame3f(point.normal)
         reflected = point.lobes.reflected(frame.to_local(self.back), frame.to_local(onward))
@@ -41,8 +35,8 @@ def trace_direct(stage: Stage, paths: Pass, links: Table, ambient: Table) -> Non
     glance = Glance(stage, paths)
     sample, pixel = glance.sample, mi.UInt64(glance.pixel)
     key = keys.link(pixel, mi.UInt64(glance.source))
-    add_light(links, key, glance.light, sample.sign, glance.is_lit)
+    links.add_light(key, glance.light, sample.sign, glance.is_lit)
     if stage.has_ambient:
         lamplight = stage.lamplight(glance.point, glance.back, sample.stratified[6], glance.found)
         light = dr.select(glance.found, lamplight, stage.uniform_light) * sample.weight
-        add_light(ambient, pixel, light, sample.sign, dr.max(light) > 0)
+        ambient.add_light(pixel, light, sample.sign, dr.max(light) > 0)

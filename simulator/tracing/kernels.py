@@ -4,6 +4,7 @@ A setup's numbers enter kernels as *opaque* variables. Literals would be compile
 new setup would then cost seconds of compilation instead of hitting Dr.Jit's cache.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import drjit as dr
@@ -43,13 +44,31 @@ def _aligned(mapped: Array) -> Array:
 class Rows:
     """A table of floats whose rows kernels fetch whole, with vector loads."""
 
-    def __init__(self, *columns: ArrayLike) -> None:
-        table = np.column_stack(columns).astype(np.float32)
-        self._width = table.shape[1]
-        self._padded_width = -(-self._width // 4) * 4
-        self._values = _aligned(mi.Float(np.pad(table, [(0, 0), (0, -self._width % 4)]).ravel()))
+    def __init__(self, values: Array, width: int) -> None:
+        self._values, self._width = values, width
+
+    @classmethod
+    def of(cls, *columns: ArrayLike) -> "Rows":
+        """From NumPy's columns, each ``(rows,)`` or ``(rows, n)``."""
+        blocks = [np.reshape(block, (np.shape(block)[0], -1)) for block in columns]
+        width = sum(block.shape[1] for block in blocks)
+        table = np.zeros((len(blocks[0]), _padded(width)), np.float32)
+        np.concatenate(blocks, axis=1, out=table[:, :width])
+        return cls(_aligned(mi.Float(table.ravel())), width)
+
+    @classmethod
+    def computed(cls, columns: Sequence[Array]) -> "Rows":
+        """From a kernel's columns, with a row for each lane."""
+        padding = [mi.Float(0)] * (_padded(len(columns)) - len(columns))
+        values = dr.ravel(mi.ArrayXf([*columns, *padding]))
+        dr.eval(values)
+        return cls(values, len(columns))
 
     def fetch(self, index: Array, active: Array = True) -> list[Array]:
-        shape = (self._padded_width, dr.width(index))
+        shape = (_padded(self._width), dr.width(index))
         row = dr.gather(mi.ArrayXf, self._values, index, active, shape=shape)
         return [row[column] for column in range(self._width)]
+
+
+def _padded(width: int) -> int:
+    return -(-width // 4) * 4

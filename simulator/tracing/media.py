@@ -46,10 +46,10 @@ class Media:
             for medium, found_m in distances_m.items()
         ]
         self.exist = bool(decks)
-        self._cards = Rows(np.concatenate(decks or [np.zeros((1, 3))]))
+        self._cards = Rows.of(np.concatenate(decks or [np.zeros((1, 3))]))
         decked = {medium: n for n, medium in enumerate(distances_m)}
         media = [part.material.subsurface for part in parts]
-        self._media = Rows([(decked[m], *_coefficients(m)) if m else (0,) * 7 for m in media])
+        self._media = Rows.of([(decked[m], *_coefficients(m)) if m else (0,) * 7 for m in media])
 
     def enter(
         self, part: Array, normal: Array, uniform: list[Array], active: Array

@@ -42,7 +42,7 @@ class FlatMirrors:
         planes = sorted(planes, reverse=True)[:MAX_FLAT_MIRRORS]
         self.exist = bool(planes)
         self.count = integer(len(planes))
-        self._planes = Rows(np.array(planes or [(0.0,) * 6])[:, 1:])
+        self._planes = Rows.of(np.array(planes or [(0.0,) * 6])[:, 1:])
         self._is_flat = integers(np.isin(np.arange(len(parts) + 1), [plane[1] for plane in planes]))
 
     def get(self, index: Array) -> Mirror:

@@ -1,6 +1,7 @@
 """A device's lens inside a kernel: rays out of its pixels, and connections back to them."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import drjit as dr
 import mitsuba as mi
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procam.simulator.lens import Lens
-from procam.simulator.tracing.kernels import Array, integer, number, vector
+from procam.simulator.tracing.kernels import Array, Rows, integer, number, vector
 
 BOUNDS_MARGIN = 1e-3
 
@@ -57,13 +58,26 @@ class Optics:
         self._aperture_radius_m = number(lens.aperture_radius_m)
         self._per_focus_distance = number(1 / lens.focus_distance_m)
         self._fill = number(1 - pixel_gap)
+        x, y = self.pixels()
+        corners = [self._lens.ideal(mi.Float(x + n % 2), mi.Float(y + n // 2)) for n in range(4)]
+        self._corners = Rows.computed([*chain(*corners)])
+
+    def pixels(self) -> tuple[Array, Array]:
+        """The x and y of every pixel, row by row."""
+        pixel = dr.arange(mi.UInt32, self.host.width_px * self.host.height_px)
+        return pixel % self.width_px, pixel // self.width_px
+
+    def pixel(self, x: Array, y: Array) -> Array:
+        return y * self.width_px + x
 
     def ray(self, x: Array, y: Array, in_pixel: list[Array], on_lens: list[Array]) -> list[Array]:
         """The origin and direction of a ray of pixel (x, y), from two pairs of uniform numbers."""
-        ideal_x, ideal_y = self._lens.ideal(
-            mi.Float(x) + 0.5 + (in_pixel[0] - 0.5) * self._fill,
-            mi.Float(y) + 0.5 + (in_pixel[1] - 0.5) * self._fill,
-        )
+        across, down = (0.5 + (uniform - 0.5) * self._fill for uniform in in_pixel)
+        # Undoing distortion for each ray is slow, and between a pixel's corners it is linear
+        # to within k1 / focal_px of a pixel.
+        corners = self._corners.fetch(self.pixel(x, y))
+        a, b, c, d = (mi.Vector2f(corners[n : n + 2]) for n in range(0, 8, 2))
+        ideal_x, ideal_y = dr.lerp(dr.lerp(a, b, across), dr.lerp(c, d, across), down)
         offset_m = self._offset_m(on_lens)
         ahead = self._right * ideal_x + self._down * ideal_y + self.forward
         return [

@@ -38,7 +38,7 @@ class Stage:
         self._lamp_count = number(len(lamps))
         self._lamps = None
         if lamps:
-            self._lamps = Rows(
+            self._lamps = Rows.of(
                 [lamp.position_m - origin_m for lamp in lamps],
                 [np.multiply(lamp.brightness, np.pi * len(lamps) / unit) for lamp in lamps],
             )

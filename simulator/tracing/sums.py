@@ -1,20 +1,13 @@
-"""Sums of samples by key, which come out the same whatever order the threads ran in."""
+"""Sums of samples by key, gathered on the host from the tables of successive passes."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import drjit as dr
-import mitsuba as mi
 import numpy as np
 from numpy.typing import NDArray
 
-from procam.simulator.tracing.kernels import Array, integer, number
-
-# Integer addition is associative and float addition is not. This leaves room for sums of
-# 5e8 times a typical value.
-FIXED_POINT_BITS = 34
-MAX_PROBES = 256
+from procam.simulator.tracing.tables import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,55 +24,8 @@ class Sums:
         return Sums(self.keys[chosen], self.values[chosen])
 
 
-class Table:
-    """A hash table with linear probing, which a kernel adds to. Keys are below 2^63.
-
-    Dr.Jit allows one call of ``add`` per table and kernel, though it may stand in a loop.
-    """
-
-    def __init__(self, slot_bits: int, channels: int, typical: float) -> None:
-        self._channels = channels
-        self._one = 2.0 ** (FIXED_POINT_BITS - round(math.log2(typical)))
-        self._scale = number(self._one)
-        self._shift, self._last_slot = integer(32 - slot_bits), integer(2**slot_bits - 1)
-        self._keys = dr.zeros(mi.UInt64, 2**slot_bits)
-        self._sums = dr.zeros(mi.Int64, 2**slot_bits * channels)
-        self._lost = dr.zeros(mi.UInt32, 2)
-        dr.eval(self._keys, self._sums, self._lost)
-
-    def add(self, key: Array, values: Sequence[Array], active: Array) -> None:
-        stored = key + 1  # 0 marks a free slot
-
-        def probe(slot: Array, probes: Array, seeking: Array) -> tuple[Array, ...]:
-            held, _ = dr.scatter_cas(self._keys, mi.UInt64(0), stored, slot)
-            seeking = (held != 0) & (held != stored)
-            return dr.select(seeking, (slot + 1) & self._last_slot, slot), probes + 1, seeking
-
-        mixed = (stored ^ (stored >> 29)) * mi.UInt64(0x1E3779B97F4A7C15)
-        slot, _, lost = dr.while_loop(
-            (mi.UInt32(mixed >> 32) >> self._shift, mi.UInt32(0), mi.Bool(active)),
-            lambda slot, probes, seeking: seeking & (probes < MAX_PROBES),
-            probe,
-        )
-        dr.scatter(self._lost, 1, slot & 1, lost)
-        for channel, value in enumerate(values):
-            fixed = mi.Int64(dr.round(dr.select(dr.isfinite(value), value, 0) * self._scale))
-            index = slot * self._channels + channel
-            dr.scatter_add(self._sums, fixed, index, active & ~lost, mode=dr.ReduceMode.Direct)
-
-    def overflowed(self) -> bool:
-        return bool(self._lost.numpy().any())
-
-    def read(self) -> Sums:
-        stored = self._keys.numpy().view(np.int64)
-        slots = np.flatnonzero(stored)
-        slots = slots[np.argsort(stored[slots])]
-        sums = self._sums.numpy().reshape(-1, self._channels).take(slots, axis=0)
-        return Sums(stored[slots] - 1, sums.astype(np.float32) / np.float32(self._one))
-
-
 class Tally:
-    """Gathers the tables of successive passes. Its memory follows the keys, not the samples."""
+    """One kind of sum over a whole trace. Its memory follows the keys, not the samples."""
 
     def __init__(self, channels: int, typical: float = 1.0) -> None:
         """``typical`` is a value's rough size, which places the fixed point."""
@@ -95,8 +41,10 @@ class Tally:
         self._slot_bits += 1
 
     def take(self, table: Table) -> None:
-        self._pieces.append(table.read())
-        self._make_room(len(self._pieces[-1]))
+        keys, values = table.read()
+        order = np.argsort(keys)
+        self._pieces.append(Sums(keys.take(order), values.take(order, axis=0)))
+        self._make_room(len(keys))
         if sum(map(len, self._pieces[1:])) > max(len(self._pieces[0]), 2**22):
             self.total()
 

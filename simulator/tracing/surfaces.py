@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import drjit as dr
 import mitsuba as mi
@@ -15,6 +16,21 @@ from procam.simulator.tracing.lobes import TRANSMISSION, Lobes
 # Rays start this far off a triangle, relative to its coordinates: some tens of float32 steps.
 # Mitsuba's own offset, 0.1 mm, is longer than the mean free path in milk.
 RELATIVE_CLEARANCE = 3e-6
+
+
+@dataclass
+class Hit:
+    """Where a ray meets a triangle."""
+
+    found: Array
+    distance_m: Array
+    """Infinite where nothing is in reach."""
+    face: Array
+    barycentric: Array
+
+    @classmethod
+    def missed(cls) -> "Hit":
+        return cls(mi.Bool(False), mi.Float(dr.inf), mi.UInt32(0), mi.Point2f(0))
 
 
 @dataclass
@@ -50,43 +66,41 @@ class Surfaces:
         vertices_m = np.concatenate([mesh.vertices_m - origin_m for mesh in meshes], dtype="f4")
         self._scene = _scene_of(vertices_m, faces)
 
-        corners_m = vertices_m[faces]
-        normals = np.concatenate([mesh.normals for mesh in meshes], dtype="f4")[faces]
-        edges_m, turns = (np.diff(at, axis=1, append=at[:, :1]) for at in (corners_m, normals))
-        self._faces = Rows(
-            corners_m.reshape(-1, 9),
-            normals.reshape(-1, 9),
-            np.concatenate([mesh.uv for mesh in meshes], dtype="f4")[faces].reshape(-1, 6),
-            np.repeat(np.arange(len(parts)), [len(mesh.faces) for mesh in meshes]),
-            np.sqrt((turns**2).sum(axis=(1, 2)) / (edges_m**2).sum(axis=(1, 2)).clip(1e-20)),
-            np.abs(corners_m).max(axis=(1, 2)) * RELATIVE_CLEARANCE,
+        vertices = Rows.of(
+            vertices_m,
+            np.concatenate([mesh.normals for mesh in meshes]),
+            np.concatenate([mesh.uv for mesh in meshes]),
         )
+        part = np.repeat(np.arange(len(parts)), [len(mesh.faces) for mesh in meshes])
+        self._faces = _face_rows(vertices, integers(np.column_stack([faces, part])))
         materials = [part.material for part in parts]
-        self._materials = Rows(
+        self._materials = Rows.of(
             [(m.diffuse_weight, m.gloss_weight, m.transmission_weight) for m in materials],
             [(m.alpha, m.metal) for m in materials],
         )
         textures = {id(part.albedo): part.albedo for part in parts}
         sizes = [texture[..., 0].size for texture in textures.values()]
         first_texel = dict(zip(textures, np.cumsum([0, *sizes]), strict=False))
-        self._texels = Rows(np.concatenate([t.reshape(-1, 3) for t in textures.values()]))
+        self._texels = Rows.of(np.concatenate([t.reshape(-1, 3) for t in textures.values()]))
         self._textures = integers([(first_texel[id(p.albedo)], *p.albedo.shape) for p in parts])
 
-    def intersect(
+    def hit(
         self,
         origin_m: Array,
         direction: Array,
         reach_m: Array,
-        active: Array,
+        active: Array = True,
         coherent: bool = False,
-    ) -> Array:
-        """Mitsuba's preliminary intersection: ``t`` is infinite where nothing is in reach.
-
-        Embree is faster when told whether neighbouring lanes trace ``coherent`` rays.
-        """
+    ) -> Hit:
+        """Embree is faster when told whether neighbouring lanes trace ``coherent`` rays."""
         ray = mi.Ray3f(origin_m, direction)
         ray.maxt = reach_m
-        return self._scene.ray_intersect_preliminary(ray, coherent=coherent, active=active)
+        met = self._scene.ray_intersect_preliminary(ray, coherent=coherent, active=active)
+        return Hit(met.is_valid() & active, met.t, met.prim_index, met.prim_uv)
+
+    def first_hit(self, origin_m: Array, direction: Array, active: Array = True) -> Hit:
+        """For rays that leave a lens."""
+        return self.hit(origin_m, direction, dr.largest(mi.Float), active, coherent=True)
 
     def visible(
         self, point: Point, target_m: Array, active: Array, coherent: bool = False
@@ -96,12 +110,14 @@ class Surfaces:
         ray.maxt = 1.0
         return active & ~self._scene.ray_test(ray, coherent=coherent, active=active)
 
-    def point(self, face: Array, barycentric: Array, direction: Array, active: Array) -> Point:
+    def point(self, hit: Hit, direction: Array) -> Point:
         """What a ray along ``direction`` found."""
-        row = self._faces.fetch(face, active)
-        a, b, c, *normals = (mi.Vector3f(row[n : n + 3]) for n in range(0, 18, 3))
-        uvs = [mi.Vector2f(row[n : n + 2]) for n in range(18, 24, 2)]
-        part, curvature_per_m, clearance_m = mi.UInt32(row[24]), row[25], row[26]
+        active, barycentric = hit.found, hit.barycentric
+        *row, part, curvature_per_m, clearance_m = self._faces.fetch(hit.face, active)
+        part = mi.UInt32(part)
+        a, b, c = (mi.Vector3f(row[n : n + 3]) for n in (0, 8, 16))
+        normals = (mi.Vector3f(row[n : n + 3]) for n in (3, 11, 19))
+        uvs = (mi.Vector2f(row[n : n + 2]) for n in (6, 14, 22))
 
         def between(at_a: Array, at_b: Array, at_c: Array) -> Array:
             return at_a + (at_b - at_a) * barycentric.x + (at_c - at_a) * barycentric.y
@@ -131,9 +147,8 @@ class Surfaces:
         self, origin_m: Array, direction: Array, active: Array = True
     ) -> tuple[Point, Array]:
         """The nearest point along a ray, and whether there is one."""
-        hit = self.intersect(origin_m, direction, dr.largest(mi.Float), active, coherent=True)
-        found = hit.is_valid() & active
-        return self.point(hit.prim_index, hit.prim_uv, direction, found), found
+        hit = self.first_hit(origin_m, direction, active)
+        return self.point(hit, direction), hit.found
 
     def _albedo(self, part: Array, uv: Array, active: Array) -> Array:
         first, height, width, _ = dr.gather(mi.Vector4u, self._textures, part, active)
@@ -152,6 +167,22 @@ class Surfaces:
             for y in (before.y, after.y)
         )
         return dr.lerp(top, bottom, share.y)
+
+
+def _face_rows(vertices: Rows, faces: Array) -> Rows:
+    """All that ``Surfaces.point`` reads of a face, from its three vertex numbers and its part."""
+    *corners, part = dr.gather(mi.Vector4u, faces, dr.arange(mi.UInt32, len(faces) // 4))
+    rows = [vertices.fetch(corner) for corner in corners]
+    corners_m = [mi.Vector3f(row[:3]) for row in rows]
+    normals = [mi.Vector3f(row[3:6]) for row in rows]
+    edges_m2, turns = (
+        sum(dr.squared_norm(at[n] - at[n - 1]) for n in range(3)) for at in (corners_m, normals)
+    )
+    curvature_per_m = dr.sqrt(turns / dr.maximum(edges_m2, 1e-20))
+    largest_m = dr.max(mi.Vector3f([dr.max(dr.abs(corner_m)) for corner_m in corners_m]))
+    return Rows.computed(
+        [*chain(*rows), mi.Float(part), curvature_per_m, largest_m * RELATIVE_CLEARANCE]
+    )
 
 
 def _scene_of(vertices_m: NDArray[np.float32], faces: NDArray[np.integer]) -> Array:

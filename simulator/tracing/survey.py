@@ -78,7 +78,8 @@ def _pilot(stage: Stage, seed: int) -> tuple[NDArray[np.bool_], NDArray[np.float
         reach_m = NEAR_PX * pixel_side_m(stage.camera, depth_m, point, glance.back)
         near = ~stage.surfaces.visible(point, point.position_m + onward * reach_m, glance.found)
         albedo = mi.UInt32(dr.sum(point.lobes.strengths()) * _LEVELS)
-        dr.scatter_add(enclosed, albedo, glance.pixel, glance.found & near)
+        # The default mode would compile the image's size in, and so a new kernel for each camera.
+        dr.scatter_add(enclosed, albedo, glance.pixel, glance.found & near, dr.ReduceMode.Local)
         dr.eval(reached, enclosed)
     reached, enclosed = _as_images(stage.camera, reached, enclosed)
     return reached > 0, np.divide(enclosed, _LEVELS * PILOT_PATHS, dtype=np.float32)
@@ -89,9 +90,7 @@ def _centre() -> list[Array]:
 
 
 def _centre_points(stage: Stage, device: Optics) -> tuple[Point, Array]:
-    pixel = dr.arange(mi.UInt32, device.host.width_px * device.host.height_px)
-    ray = device.ray(pixel % device.width_px, pixel // device.width_px, _centre(), _centre())
-    return stage.surfaces.first_point(*ray)
+    return stage.surfaces.first_point(*device.ray(*device.pixels(), _centre(), _centre()))
 
 
 def _as_images(device: Optics, *arrays: Array) -> list[NDArray[Any]]:

@@ -58,7 +58,10 @@ def trace(
     receivers = Pyramid.down_to(TOP_RECEIVER_CELLS, setup.camera.width_px, setup.camera.height_px)
     sources = Pyramid.down_to(TOP_SOURCE_CELLS, setup.projector.width_px, setup.projector.height_px)
     pooling = Pooling(receivers, sources, surveyed.white, budget.effort)
-    walker = partial(Walker, stage, pooling, mirror_caustics=settings.mirror_caustics)
+    from_camera, from_projector = (
+        Walker(stage, pooling, from_camera=side, mirror_caustics=settings.mirror_caustics)
+        for side in (True, False)
+    )
     direct, pooled = (Tally(4, surveyed.white) for _ in range(2))
     direct_ambient, pooled_ambient = (Tally(4, stage.typical_ambient or 1) for _ in range(2))
     fragments = Tally(channels=8)
@@ -72,15 +75,16 @@ def trace(
                 kernel = partial(trace_direct, stage, paths)
                 fill(kernel, (direct, 8 * pixels), (direct_ambient, pixels))
             elif kind == "camera":
-                kernel = partial(walker(from_camera=True).trace, paths)
+                kernel = partial(from_camera.trace, paths)
                 fill(kernel, links, (pooled_ambient, 2 * pixels), (fragments, 2 * pixels))
             else:
-                fill(partial(walker(from_camera=False).trace, paths), links)
+                fill(partial(from_projector.trace, paths), links)
             done += paths.path_count
     dr.flush_malloc_cache()  # Or the kernels' tables would stay for as long as the process.
     nodes = build_nodes(fragments.total(), parts, stage.camera.host, receivers)
     transport, noise = assemble(
         setup, nodes, direct.total(), pooled.total(), direct_ambient.total(), pooled_ambient.total()
     )
+    dr.flush_malloc_cache()
     progress("Tracing", total, total)
     return Traced(transport, surveyed.geometry, noise)

@@ -4,11 +4,9 @@ from dataclasses import replace
 
 import drjit as dr
 import mitsuba as mi
-import numpy as np
 
 from procam.simulator.tracing import keys
 from procam.simulator.tracing.connections import Connector
-from procam.simulator.tracing.direct import add_light
 from procam.simulator.tracing.footprints import (
     CELLS_PER_SPREAD,
     MEDIUM_SPREAD,
@@ -18,20 +16,20 @@ from procam.simulator.tracing.footprints import (
     patch_of,
     pixel_side_m,
 )
-from procam.simulator.tracing.kernels import Array, integers
+from procam.simulator.tracing.kernels import Array
 from procam.simulator.tracing.lobes import GLOSS, TRANSMISSION, choose, pick
 from procam.simulator.tracing.paths import SHARP_ALPHA, Path, adjoint_factor
+from procam.simulator.tracing.queues import Queues
 from procam.simulator.tracing.samples import Pass, Sample
 from procam.simulator.tracing.stage import Stage
-from procam.simulator.tracing.sums import Table
-from procam.simulator.tracing.surfaces import Point
+from procam.simulator.tracing.surfaces import Hit, Point
+from procam.simulator.tracing.tables import Table
 from procam.simulator.tracing.walks import Walk
 
 ROULETTE_BELOW = 0.25
 LONG_PATH_BOUNCES, LONG_PATH_SURVIVAL = 64, 0.95
 STEPS_PER_ROUND = 16
 """Steps within a medium before the lanes that reached a surface are shaded."""
-QUEUES, LANES_PER_QUEUE = 2**12, 64
 FAR_M = 1e30
 
 
@@ -53,42 +51,42 @@ class Walker:
         fragments: Table | None = None,
     ) -> None:
         """Link nodes to projector cells. Camera paths also sum ambient light and fragments."""
-        # A lane whose path ends takes the next from its queue, so long walks hold nobody up.
-        bounds = np.linspace(0, paths.path_count, QUEUES + 1).round()
-        next_path, ends = integers(bounds[:-1]), integers(bounds[1:])
-        queue = dr.arange(mi.UInt32, QUEUES * LANES_PER_QUEUE) // LANES_PER_QUEUE
-        end = dr.gather(mi.UInt32, ends, queue)
+        queues = Queues(paths.path_count)
 
-        def renew(path: Path) -> tuple[Path, Array]:
-            index = dr.scatter_inc(next_path, queue)
-            return self._launch(paths.sample(index, index < end), index < end), index < end
+        def renew(*_: object) -> tuple[Path, Hit, Array]:
+            index, working = queues.take()
+            path = self._launch(paths.sample(index, working))
+            hit = self._stage.surfaces.first_hit(path.origin_m, path.direction, working)
+            path.alive = mi.Bool(hit.found)
+            return path, hit, working
 
         def go_on(path: Path, working: Array) -> tuple[Path, Array]:
-            path, working = dr.if_stmt((path,), ~path.alive, renew, lambda same: (same, working))
-            was_alive = mi.Bool(path.alive)
-            path, face, barycentric, arrived = self._advance(path)
+            path, hit = self._advance(path)
+            if ambient is not None and self._stage.has_ambient:
+                self._add_ambient(path, ambient, ~path.alive & (path.bounces > 0))
+            # Renewing here, not at the top, gives every lane a surface to shade.
+            state = (path, hit, working)
+            path, hit, working = dr.if_stmt(state, ~path.alive, renew, lambda *same: same)
             path = dr.if_stmt(
                 (path,),
-                arrived,
-                lambda path: self._scatter(path, face, barycentric, links, fragments),
+                hit.found,
+                lambda path: self._scatter(path, hit, links, fragments),
                 lambda same: same,
             )
-            if ambient is not None and self._stage.has_ambient:
-                self._add_ambient(path, ambient, was_alive & ~path.alive & (path.bounces > 0))
             return path, working
 
-        idle = mi.Bool(False)
-        waiting = self._launch(paths.sample(queue, idle), idle)
-        dr.while_loop((waiting, queue < QUEUES), lambda path, working: working, go_on)
+        waiting = self._launch(paths.sample(queues.of_lane, mi.Bool(False)))
+        everywhere = dr.full(mi.Bool, True, len(queues.of_lane))
+        dr.while_loop((waiting, everywhere), lambda path, working: working, go_on)
 
-    def _launch(self, sample: Sample, alive: Array) -> Path:
-        in_pixel = sample.stratified[0:2] if not self._from_camera else sample.stratified[2:4]
+    def _launch(self, sample: Sample) -> Path:
+        in_pixel = sample.stratified[2:4] if self._from_camera else sample.stratified[0:2]
         on_lens = [sample.stream.next(), sample.stream.next()]
         origin_m, direction = self._start.ray(sample.x, sample.y, in_pixel, on_lens)
         return Path(
             sample,
             End.unmet(sample.x, sample.y),
-            alive=mi.Bool(alive),
+            alive=mi.Bool(False),
             bounces=mi.UInt32(0),
             origin_m=origin_m,
             direction=direction,
@@ -104,35 +102,34 @@ class Walker:
             ambient_spread_m=mi.Float(FAR_M),
         )
 
-    def _advance(self, path: Path) -> tuple[Path, Array, Array, Array]:
-        """Move toward the next surface. Returns the face, the place on it and whether it is met."""
+    def _advance(self, path: Path) -> tuple[Path, Hit]:
+        """Move toward the next surface. A walk may still be short of it."""
 
-        def step(path: Path, face: Array, place: Array, arrived: Array, steps: Array) -> tuple:
+        def step(path: Path, _: Hit, steps: Array) -> tuple[Path, Hit, Array]:
             walk, inside = path.walk, path.in_medium
             reach_m = dr.select(inside, walk.free_path_m(), dr.largest(mi.Float))
-            hit = self._stage.surfaces.intersect(path.origin_m, path.direction, reach_m, True)
-            arrived = hit.is_valid()
-            distance_m = dr.select(inside, dr.minimum(hit.t, reach_m), 0)
-            survives = walk.travel(distance_m, inside & ~arrived)
-            path.alive = dr.select(inside, survives, arrived)
-            escaped = ~inside & ~arrived
+            hit = self._stage.surfaces.hit(path.origin_m, path.direction, reach_m, path.alive)
+            escaped = path.alive & ~inside & ~hit.found
+            distance_m = dr.select(inside, dr.minimum(hit.distance_m, reach_m), 0)
+            survives = walk.travel(distance_m, inside & ~hit.found)
+            path.alive = dr.select(inside, survives, hit.found)
             path.ambient += dr.select(escaped, path.throughput * self._stage.uniform_light, 0)
             path.origin_m += path.direction * distance_m
-            path.direction = dr.select(arrived, path.direction, walk.next_direction())
-            return path, hit.prim_index, hit.prim_uv, arrived & path.alive, steps + 1
+            path.direction = dr.select(hit.found, path.direction, walk.next_direction())
+            hit.found &= path.alive
+            return path, hit, steps + 1
 
+        start = (path, Hit.missed(), mi.UInt32(0))
+        if not self._stage.media.exist:
+            return step(*start)[:2]
         return dr.while_loop(
-            (path, mi.UInt32(0), mi.Point2f(0), mi.Bool(False), mi.UInt32(0)),
-            lambda path, face, place, arrived, steps: (
-                path.alive & ~arrived & (steps < STEPS_PER_ROUND)
-            ),
+            start,
+            lambda path, hit, steps: path.alive & ~hit.found & (steps < STEPS_PER_ROUND),
             step,
-        )[:4]
+        )[:2]
 
-    def _scatter(
-        self, path: Path, face: Array, place: Array, links: Table, fragments: Table | None
-    ) -> Path:
-        point = self._stage.surfaces.point(face, place, path.direction, True)
+    def _scatter(self, path: Path, hit: Hit, links: Table, fragments: Table | None) -> Path:
+        point = self._stage.surfaces.point(hit, path.direction)
         segment_m = dr.norm(point.position_m - path.last_surface_m)
         first, second = path.bounces == 0, path.bounces == 1
         path.start.segment_m = dr.select(second, segment_m, path.start.segment_m)
@@ -149,7 +146,7 @@ class Walker:
         depth_m = self._start.depth_m(point.position_m)
         patch = patch_of(point, depth_m)
         if fragments is not None:
-            pixel = mi.UInt64(path.sample.y * self._start.width_px + path.sample.x)
+            pixel = mi.UInt64(self._start.pixel(path.sample.x, path.sample.y))
             seen = [mi.Float(1), depth_m, *point.normal, *point.lobes.albedo]
             key = keys.fragment(pixel, mi.UInt64(patch), mi.UInt64(point.part))
             fragments.add(key, [value * path.sample.weight for value in seen], first)
@@ -225,4 +222,4 @@ class Walker:
 
     def _add_ambient(self, path: Path, ambient: Table, active: Array) -> None:
         node = self._pooling.node(path.start, path.ambient_spread_m, path.sample.stratified[6])
-        add_light(ambient, node, path.ambient, path.sample.sign, active & dr.any(path.ambient != 0))
+        ambient.add_light(node, path.ambient, path.sample.sign, active & dr.any(path.ambient != 0))

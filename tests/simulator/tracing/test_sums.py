@@ -31,6 +31,23 @@ def test_a_tally_sums_by_key_however_small_its_first_table(seed, key_count):
     np.testing.assert_allclose(tally.total().values, expected, rtol=1e-5)
 
 
+def test_tables_of_one_size_in_one_kernel_keep_apart():
+    activate()
+    key, value = np.arange(100, dtype=np.uint64) % 7, np.ones(100, np.float32)
+    first, second, unused = (Tally(channels=2) for _ in range(3))
+
+    def kernel(one, other, _):
+        add_all(key, value, one)
+        add_all(key + 3, 2 * value, other)
+
+    fill(kernel, (first, 8), (second, 8), (unused, 8))
+
+    assert np.array_equal(first.total().values[:, 0], np.bincount(key.astype(int)))
+    assert np.array_equal(second.total().keys, first.total().keys + 3)
+    assert np.array_equal(second.total().values, 2 * first.total().values)
+    assert not len(unused.total())
+
+
 cells = st.integers(0, 2**keys.CELL_BITS - 1)
 
 
