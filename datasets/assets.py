@@ -30,7 +30,7 @@ def _folder(path: Path, option: str) -> Path:
 
 
 def _find_meshes(folder: Path) -> list[Path]:
-    from procam.simulator.scene.meshes import MESH_FORMATS
+    from procam.simulator.scene.mesh_files import MESH_FORMATS
 
     files = sorted(top / name for top, _, names in walk(folder) for name in names)
     meshes = [path for path in files if path.suffix[1:].lower() in MESH_FORMATS]

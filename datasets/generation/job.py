@@ -113,7 +113,7 @@ def _kept(wanted: FileState, earlier: FileState, path: Path, otherwise: str) -> 
 
 def _companions(mesh: Path) -> list[str]:
     # trimesh is slow to import, and most setups have no use for it.
-    from procam.simulator.scene.meshes import companion_checksums
+    from procam.simulator.scene.mesh_files import companion_checksums
 
     return companion_checksums(mesh)
 

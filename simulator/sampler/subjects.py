@@ -143,7 +143,7 @@ def _translucent(studio: Studio) -> Subject:
 
 def _mesh(studio: Studio, path: Path) -> Subject:
     """A user's mesh, in any units, about as large as the image. It keeps its colours if it can."""
-    from procam.simulator.scene.meshes import inspect_mesh
+    from procam.simulator.scene.mesh_files import inspect_mesh
 
     dice, facts = studio.dice, inspect_mesh(path)
     extent, middle = np.ptp(facts.bounds, axis=0), facts.bounds.mean(axis=0)

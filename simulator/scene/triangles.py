@@ -77,11 +77,22 @@ def lattice(points: Array, normals: ArrayLike, u: ArrayLike, v: ArrayLike) -> Tr
     )
 
 
+def unshared(mesh: Triangles) -> Triangles:
+    """The same surface, with three vertices of its own for each face."""
+    corners = mesh.faces.ravel()
+    faces = np.arange(len(corners)).reshape(-1, 3)
+    return Triangles(mesh.vertices_m[corners], faces, mesh.normals[corners], mesh.uv[corners])
+
+
+def face_normals(vertices: Array, faces: Array) -> Array:
+    """The normal of each face, once for each of its corners."""
+    return np.repeat(unit(area_vectors(vertices, faces)), 3, axis=0)
+
+
 def faceted(vertices: Array, faces: Array, uv: Array) -> Triangles:
     """A mesh in which every edge is sharp."""
-    corners = faces.ravel()
-    normals = np.repeat(unit(area_vectors(vertices, faces)), 3, axis=0)
-    return Triangles(vertices[corners], np.arange(faces.size).reshape(-1, 3), normals, uv[corners])
+    loose = unshared(Triangles(vertices, faces, 0 * vertices, uv))
+    return replace(loose, normals=face_normals(vertices, faces))
 
 
 def joined(meshes: Sequence[Triangles]) -> Triangles:
