@@ -1,5 +1,6 @@
 """Mitsuba plugins for a projector and a camera with lens shift, distortion and an aperture.
 
+They share no code with the tracer's ``optics`` beyond ``Lens``, so that each checks the other.
 Mitsuba's base classes exist only once a variant is set, so each class is made on first use.
 """
 

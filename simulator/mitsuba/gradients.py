@@ -13,7 +13,7 @@ from procam.errors import ProcamError
 from procam.seeds import derive_seed
 from procam.simulator.mitsuba.frames import warn_of_mirrors
 from procam.simulator.mitsuba.materials import MM_PER_M
-from procam.simulator.mitsuba.scene import Stage
+from procam.simulator.mitsuba.scene import Stage, on_host
 from procam.simulator.parameters import frozen
 from procam.simulator.scene.build import build_scene
 from procam.simulator.scene.parts import Part
@@ -142,7 +142,7 @@ class DifferentiableScene(nn.Module):
 
     def _replay_scene(self, scene: Any, adjoint: Tensor) -> None:
         passes = self._stage.passes(self.samples_per_pixel, self._next_seed())
-        share = mi.TensorXf(_as_array(adjoint.permute(1, 2, 0) / len(passes)))
+        share = mi.TensorXf(on_host(adjoint.permute(1, 2, 0) / len(passes)))
         for samples, seed in passes:
             self._backward.render_backward(scene, None, share, self._stage.camera, seed, samples)
 
@@ -197,14 +197,10 @@ def _load(
             value = value.max() if channel is None else value[channel]
         elif key == _EXTINCTION and channel is not None:
             value = value[channel].expand(3)
-        kind, array = type(parameters[key]), _as_array(value)
+        kind, array = type(parameters[key]), on_host(value)
         variable = kind(array) if dr.is_tensor_v(kind) else kind(*array.ravel().tolist())
         dr.make_opaque(variable)
         dr.set_grad_enabled(variable, with_gradient)
         parameters.update({key: variable})
         loaded.append(variable)
     return loaded
-
-
-def _as_array(values: Tensor) -> Any:
-    return values.detach().float().contiguous().cpu().numpy()

@@ -9,9 +9,9 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from procam.errors import ProcamError
+from procam.files import cache_folder
 
 VARIANTS = ("cuda_ad_rgb", "llvm_ad_rgb")
 PROOF_TIMEOUT_S = 300
@@ -92,16 +92,15 @@ def _prove_once(variant: str) -> None:
     import mitsuba as mi
 
     name = f"mitsuba {mi.__version__} {compiler(variant)} {platform.machine()}".replace(" ", "-")
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    marker = Path(cache, "procam", "proved", name)
-    # Where the cache cannot be used, every run pays for the proof.
-    with contextlib.suppress(OSError):
-        if marker.exists():
+    # Where there is no cache to use, or no home to hold one, every run pays for the proof.
+    unusable = contextlib.suppress(OSError, RuntimeError)
+    with unusable:
+        if (cache_folder("proved") / name).exists():
             return
     prove(variant)
-    with contextlib.suppress(OSError):
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
+    with unusable:
+        cache_folder("proved").mkdir(parents=True, exist_ok=True)
+        (cache_folder("proved") / name).touch()
 
 
 def _cause_of_death(child: subprocess.CompletedProcess[str]) -> str:

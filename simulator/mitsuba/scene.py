@@ -94,7 +94,7 @@ class Stage:
             raise ProcamError(
                 f"emitted light must be a batch of {self._panel}; got {(*emitted.shape,)}"
             )
-        self.projector.emitted = mi.Float(emitted.detach().permute(1, 2, 0).flatten().cpu().numpy())
+        self.projector.emitted = mi.Float(on_host(emitted.permute(1, 2, 0)).ravel())
 
     def integrator(self, max_depth: int = MAX_DEPTH, *, backward: bool = False) -> Any:
         """The stock path tracer that suits the scene, or its path-replay twin for gradients."""
@@ -106,13 +106,14 @@ class Stage:
         return mi.load_dict(kind | {"max_depth": max_depth})
 
     def render(self, scene: Any, integrator: Any, samples_per_pixel: int, seed: int) -> Tensor:
-        """A ``(3, H, W)`` image, made in passes of bounded size."""
+        """A ``(3, H, W)`` image on the CPU, made in passes of bounded size."""
         passes = self.passes(samples_per_pixel, seed)
         images = (
-            mi.render(scene, None, self.camera, integrator, seed=pass_seed, spp=samples).torch()
+            mi.render(scene, None, self.camera, integrator, seed=pass_seed, spp=samples).numpy()
             for samples, pass_seed in passes
         )
-        return (sum(images, torch.zeros(())) / len(passes)).permute(2, 0, 1)
+        # By way of NumPy, as Mitsuba may be on a GPU that this build of torch cannot use.
+        return torch.from_numpy(sum(images, np.zeros((), "f4")) / len(passes)).permute(2, 0, 1)
 
     def passes(self, samples_per_pixel: int, seed: int) -> list[tuple[int, int]]:
         """The sample count and seed of each pass. Counts round up to fill the sampler's grid."""
@@ -139,6 +140,11 @@ class Stage:
         children = {f"child{index}": child for index, child in enumerate([*self.meshes, *lights])}
         # Optimising would merge meshes, and cut them off from their parameters.
         return mi.load_dict({"type": "scene"} | children, optimize=False)
+
+
+def on_host(values: Tensor) -> NDArray[np.float32]:
+    """In the form that Mitsuba takes on any device."""
+    return values.detach().float().contiguous().cpu().numpy()
 
 
 def _is_tint(key: str) -> bool:
