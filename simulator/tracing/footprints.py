@@ -11,7 +11,7 @@ import mitsuba as mi
 
 from procam.simulator.pyramid import Pyramid
 from procam.simulator.tracing import keys
-from procam.simulator.tracing.kernels import Array, integer, integers, number
+from procam.simulator.tracing.kernels import Array, channel_mean, integer, integers, number
 from procam.simulator.tracing.lobes import DIFFUSE
 from procam.simulator.tracing.optics import Optics
 from procam.simulator.tracing.surfaces import Point
@@ -115,7 +115,7 @@ class Pooling:
     ) -> tuple[Array, Array]:
         matte = (receiver.lobe == DIFFUSE) & (source.lobe_width == 1)
         # Rare bright paths would show as specks. Spreading them keeps their energy.
-        speck_px = dr.sqrt(dr.mean(light) * receiver.lobe_strength * self._per_grain)
+        speck_px = dr.sqrt(channel_mean(light) * receiver.lobe_strength * self._per_grain)
         speck_px *= dr.select(matte, MATTE_SPECK_COARSENING, mi.Float(1))
         fanned_px = spread_m / (CELLS_PER_SPREAD * receiver.pixel_m)
         speck_px = dr.minimum(speck_px, fanned_px * MAX_COARSENING)

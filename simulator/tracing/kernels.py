@@ -10,7 +10,7 @@ from typing import Any
 import drjit as dr
 import mitsuba as mi
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 Array = Any
 """A Dr.Jit array. Its class exists only once a Mitsuba variant is chosen."""
@@ -31,6 +31,16 @@ def vector(values: Any) -> Array:
 def integers(values: ArrayLike) -> Array:
     """An array for ``dr.gather``."""
     return _aligned(mi.UInt32(np.asarray(values, dtype=np.uint32).ravel()))
+
+
+def to_numpy(array: Array) -> NDArray[Any]:
+    """``(lanes,)``, or ``(3, lanes)`` for a vector, whose own ``numpy`` compiles its size in."""
+    return np.stack([row.numpy() for row in array]) if array.ndim > 1 else array.numpy()
+
+
+def channel_mean(colour: Array) -> Array:
+    """``dr.mean`` would compile the number of lanes in."""
+    return dr.sum(colour) * (1 / 3)
 
 
 def _aligned(mapped: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import drjit as dr
 import mitsuba as mi
 
-from procam.simulator.tracing.kernels import Array
+from procam.simulator.tracing.kernels import Array, channel_mean
 
 DIFFUSE, GLOSS, TRANSMISSION = range(3)
 LOBES = (DIFFUSE, GLOSS, TRANSMISSION)
@@ -38,7 +38,7 @@ class Lobes:
 
     def strengths(self) -> Array:
         """The mean of each lobe's colour."""
-        grey = dr.mean(self.albedo)
+        grey = channel_mean(self.albedo)
         return self.weights * mi.Vector3f(grey, dr.select(self.metal, grey, 1), grey)
 
     def width(self, lobe: Array) -> Array:

@@ -17,7 +17,7 @@ from procam.simulator.lens import Lens
 from procam.simulator.scene.parts import Part
 from procam.simulator.setup.materials import Medium
 from procam.simulator.tracing.footprints import CELLS_PER_SPREAD, MEDIUM_SPREAD
-from procam.simulator.tracing.kernels import Array, Rows, integer, number
+from procam.simulator.tracing.kernels import Array, Rows, integer, number, to_numpy
 from procam.simulator.tracing.walks import Walk
 
 DECK_BITS, REHEARSED_PER_CARD = 16, 4
@@ -117,7 +117,7 @@ def _rehearse(medium: Medium, count: int, first_number: Array) -> tuple[NDArray[
     )
     ends = (at_m, dr.select(alive, walk.weight(), 0), walk.steps)
     dr.eval(ends)
-    return tuple(array.numpy() for array in ends)
+    return tuple(map(to_numpy, ends))
 
 
 def _clustered(features: NDArray[np.float32]) -> NDArray[np.intp]:

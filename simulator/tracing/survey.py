@@ -12,7 +12,7 @@ from procam.errors import ProcamError
 from procam.simulator.geometry import Geometry
 from procam.simulator.tracing.direct import Glance
 from procam.simulator.tracing.footprints import pixel_side_m
-from procam.simulator.tracing.kernels import Array
+from procam.simulator.tracing.kernels import Array, to_numpy
 from procam.simulator.tracing.optics import Optics
 from procam.simulator.tracing.samples import passes
 from procam.simulator.tracing.stage import Stage
@@ -95,6 +95,6 @@ def _centre_points(stage: Stage, device: Optics) -> tuple[Point, Array]:
 
 def _as_images(device: Optics, *arrays: Array) -> list[NDArray[Any]]:
     dr.eval(*arrays)
-    flat = [array.numpy().T for array in arrays]
+    flat = [to_numpy(array).T for array in arrays]
     size = (device.host.height_px, device.host.width_px)
     return [np.array(values.reshape(*size, *values.shape[1:]), order="C") for values in flat]

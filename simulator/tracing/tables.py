@@ -8,7 +8,7 @@ import mitsuba as mi
 import numpy as np
 from numpy.typing import NDArray
 
-from procam.simulator.tracing.kernels import Array, integer, number
+from procam.simulator.tracing.kernels import Array, channel_mean, integer, number
 
 # Integer addition is associative and float addition is not. This leaves room for sums of
 # 5e8 times a typical value.
@@ -49,7 +49,7 @@ class Table:
 
     def add_light(self, key: Array, light: Array, sign: Array, active: Array) -> None:
         """Add RGB ``light``, and a fourth channel in which all but the noise cancels."""
-        self.add(key, [*light, dr.mean(light) * sign], active)
+        self.add(key, [*light, channel_mean(light) * sign], active)
 
     def overflowed(self) -> bool:
         return bool(self._lost.numpy().any())

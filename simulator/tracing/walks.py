@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import drjit as dr
 import mitsuba as mi
 
-from procam.simulator.tracing.kernels import Array
+from procam.simulator.tracing.kernels import Array, channel_mean
 from procam.simulator.tracing.lobes import pick
 from procam.simulator.tracing.samples import Stream, scramble
 
@@ -67,7 +67,7 @@ class Walk:
         stride = self._stride()
         likelihood = self.likelihood * dr.exp(-self.extinction_per_m * (distance_m / stride))
         likelihood *= dr.select(scatters, self.extinction_per_m, 1)
-        self.likelihood = likelihood / dr.mean(likelihood)
+        self.likelihood = likelihood / channel_mean(likelihood)
         self.survived /= dr.select(scatters, 1 + self.absorbed * dr.square(stride), 1)
         self.steps += 1
         chance = dr.minimum(dr.max(self.weight()) / ROULETTE_BELOW, 1)

@@ -74,6 +74,19 @@ def test_a_seed_gives_the_same_arrays_on_one_thread_and_two(cluttered, traced):
     assert not np.array_equal(one["frames"], reseeded["frames"])
 
 
+def test_another_size_needs_no_other_kernels(cluttered, traced):
+    def kernels(width_px, height_px):
+        camera = cluttered.camera.model_copy(update={"width_px": width_px, "height_px": height_px})
+        with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+            traced(cluttered.model_copy(update={"camera": camera}), quality=0.03)
+        return {kernel["hash"] for kernel in dr.kernel_history([dr.KernelType.JIT])}
+
+    first = kernels(75, 57)
+
+    assert len(first) > 5
+    assert kernels(61, 49) <= first
+
+
 def test_smaller_passes_trace_the_same_paths(cluttered, traced, transport, monkeypatch):
     monkeypatch.setattr(samples, "PATHS_PER_PASS", 2**17)
 
