@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from procam.allocator import reusing_memory
 from procam.compute import cache_pixels
 from procam.errors import ProcamError
 from procam.metrics.colour_difference import delta_e_map
@@ -176,7 +177,8 @@ def _measured(
     pieces: Iterable[_Piece], metrics: Sequence[Callable[[_Piece], Tensor]], convention: Convention
 ) -> Tensor:
     """A row for each metric, and a column for each image. The paper pools all pixels into one."""
-    parts = [torch.stack([of(piece) for of in (_Piece.pixels, *metrics)]) for piece in pieces]
+    with reusing_memory():
+        parts = [torch.stack([of(piece) for of in (_Piece.pixels, *metrics)]) for piece in pieces]
     if not parts:
         raise ProcamError("there are no images to score; give at least one pair")
     pixels, values = torch.cat(parts, dim=1).split([1, len(metrics)])
