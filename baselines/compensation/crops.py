@@ -22,6 +22,7 @@ from procam.datasets.reader import Recording
 from procam.datasets.recapture import Recaptured
 from procam.datasets.registration import Registration, warp, write_registration
 from procam.simulator import storage
+from procam.simulator.frames import to_tensor
 
 FRAMES_PER_CROP = 2
 """They share one pass over the surface."""
@@ -49,11 +50,11 @@ class Crop:
 
     def tensors(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
         """The inputs, the warped captures with the surface last, and where the camera sees them."""
-        captures = _images(self.captures, device)
+        captures = to_tensor(self.captures, device)
         captures = linear_to_srgb(captures) if self.is_linear else captures
         warped = warp(captures, torch.from_numpy(self.grid).to(device)[None])
         seen = torch.from_numpy(self.seen).to(device)[None, None]
-        inputs, order = _images(self.inputs, device), list(self.channels)
+        inputs, order = to_tensor(self.inputs, device), list(self.channels)
         return self._turned(inputs[:, order]), self._turned(warped[:, order]), self._turned(seen)
 
     def _turned(self, images: Tensor) -> Tensor:
@@ -118,9 +119,3 @@ def register(recording: Recording, mask: Tensor, is_linear: bool, path: Path) ->
         write_registration(recording, file)
         file.attrs["is_linear"] = int(is_linear)
         file["mask"] = mask.byte().cpu().numpy()
-
-
-def _images(frames: NDArray[Any], device: torch.device) -> Tensor:
-    """``to_tensor``, but after the frames have crossed to the device at their stored depth."""
-    images = torch.from_numpy(frames).to(device).permute(0, 3, 1, 2).float()
-    return images / np.iinfo(frames.dtype).max if frames.dtype.kind == "u" else images

@@ -97,6 +97,7 @@ def joined(
 
 def raised(layer: nn.ConvTranspose2d, features: Tensor) -> Tensor:
     """Without the layer's bias, on which oneDNN would spend most of the backward pass."""
+    assert not isinstance(layer.padding, str)
     return functional.conv_transpose2d(
         features, layer.weight, None, layer.stride, layer.padding, layer.output_padding
     )

@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from procam.baselines.compensation.field_of_view import bounding_affine
 from procam.baselines.compensation.protocol import CompensationData
+from procam.datasets.registration import warp
 
 
 class Uncompensated:
@@ -15,5 +16,4 @@ class Uncompensated:
         self._grid = functional.affine_grid(bounding_affine(data.mask), size, align_corners=False)
 
     def compensate(self, desired: Tensor) -> Tensor:
-        grid = self._grid.expand(len(desired), -1, -1, -1)
-        return functional.grid_sample(desired, grid, align_corners=False)
+        return warp(desired, self._grid)

@@ -114,7 +114,9 @@ def test_an_official_model_needs_only_the_references(build, aligned, rig, gray, 
     mask = Model.load(written.model).mask
     assert mask[LIT].sum() >= 32 * 16 - 4
     wanted = network(desired, surface * mask)[0].permute(1, 2, 0).detach().numpy() * 255
-    assert np.abs(np.asarray(Image.open(written.images[0])) - wanted).max() < 0.6
+    # Half a code is the rounding to 8 bits. CompenHR runs partly in bfloat16.
+    limit = 1 if build is CompenHRNet else 0.6
+    assert np.abs(np.asarray(Image.open(written.images[0])) - wanted).max() < limit
 
 
 def test_a_simulated_setup_gets_a_preview(walls, gray, tmp_path):
