@@ -70,13 +70,10 @@ class CyclesRenderer:
         lit = [layer for layer in layers if not dark.get(layer)]
         frames = np.zeros((len(layers), len(emitted), camera.height_px, camera.width_px, 3), "f4")
         for index, frame in enumerate(emitted.detach()):
-            images = self._worker.call(
-                "render",
-                emitted=frame.permute(1, 2, 0).float().cpu().numpy(),
-                layers=lit,
-                samples_per_pixel=self.samples_per_pixel,
-                seed=derive_seed(self.seed, "cycles", self._frames) % 2**31,
-            )
+            self._worker.call("show", emitted=frame.permute(1, 2, 0).float().cpu().numpy())
+            seed = derive_seed(self.seed, "cycles", self._frames) % 2**31
+            settings = {"samples": self.samples_per_pixel, "seed": seed}
+            images = self._worker.call("render", layers=lit, settings=settings)
             frames[[layers.index(layer) for layer in lit], index] = images
             self._frames += 1
         return torch.from_numpy(frames).movedim(-1, 2).contiguous().to(emitted)

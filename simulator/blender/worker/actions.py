@@ -9,6 +9,8 @@ from procam.simulator.blender.worker import reading, rendering, saving, scene
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
     "build": scene.build,
+    "show": rendering.show,
+    "crop": rendering.crop,
     "render": rendering.render,
     "read": reading.read,
     "save": saving.save,

@@ -17,6 +17,7 @@ from procam.simulator.lens import Lens
 
 NAME = "Projector"
 LAYERS = ("direct", "interreflection", "subsurface")
+_GATE = "Layer gate"
 
 
 def add_projector(lens: Lens, brightness: float, pixel_gap: float) -> None:
@@ -38,14 +39,16 @@ def add_projector(lens: Lens, brightness: float, pixel_gap: float) -> None:
     x_px, y_px, area = lens.pixel(x, y)
     least_x, least_y, most_x, most_y = lens.ideal_bounds()
     strength = area * graph.math("POWER", cosine, -4.0 if light.type == "AREA" else -3.0)
-    strength *= graph.math("GREATER_THAN", cosine, 0.0) * _layer_gate(graph)
+    strength *= graph.math("GREATER_THAN", cosine, 0.0)
     strength *= _between(graph, x, least_x, most_x) * _between(graph, y, least_y, most_y)
     for along_px in (x_px, y_px) if pixel_gap else ():
         lit = _between(graph, graph.math("FRACT", along_px), pixel_gap / 2, 1 - pixel_gap / 2)
         strength *= lit / (1 - pixel_gap)
+    gated = graph.node("Math", {0: strength, 1: _layer_gate(graph)}, operation="MULTIPLY")
+    gated.name = _GATE
     uv = graph.node("CombineXYZ", {0: x_px / lens.width_px, 1: 1 - y_px / lens.height_px})
     panel = graph.node("TexImage", {0: uv}, name="Panel", interpolation="Closest", extension="CLIP")
-    emission = graph.node("Emission", {"Color": panel, "Strength": strength})
+    emission = graph.node("Emission", {"Color": panel, "Strength": gated})
     graph.node("OutputLight", {"Surface": emission})
 
 
@@ -65,8 +68,10 @@ def project(emitted: NDArray[np.floating]) -> None:
 def light_only(layer: str) -> None:
     """Light only the paths of one layer: or all, for ``projected``."""
     nodes = bpy.data.lights[NAME].node_tree.nodes
+    # A muted node passes its first input on, and Cycles drops what fed the other.
+    nodes[_GATE].mute = layer == "projected"
     for name in LAYERS:
-        nodes[name].outputs[0].default_value = float(layer in (name, "projected"))
+        nodes[name].outputs[0].default_value = float(layer == name)
 
 
 def _ray(graph: Graph, lens: Lens) -> tuple[Term, Term, Term]:

@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
@@ -12,22 +13,39 @@ from procam.simulator.blender.worker.nodes import pixels
 from procam.simulator.blender.worker.scene import MOST_BOUNCES
 
 
-def render(
-    emitted: NDArray[np.float32], layers: list[str], samples_per_pixel: int, seed: int
-) -> NDArray[np.float32]:
-    """``(len(layers), H, W, 3)`` radiance. All the projected layers follow the same paths."""
-    scene = bpy.context.scene
-    scene.cycles.samples, scene.cycles.seed = samples_per_pixel, seed
+def show(emitted: NDArray[np.float32]) -> None:
+    """Start a frame. Its first render loads the scene into Cycles, and the others reuse that."""
+    settings = bpy.context.scene.render
     # Cycles knows a kept image by its address, which a later frame's may get. Turning this off
-    # frees what was kept, so that only the layers of one frame share it.
-    scene.render.use_persistent_data = False
-    scene.render.use_persistent_data = True
+    # frees what was kept.
+    settings.use_persistent_data = False
+    settings.use_persistent_data = True
     projector.project(emitted)
+
+
+def render(layers: list[str], settings: dict[str, Any]) -> NDArray[np.float32]:
+    """``(len(layers), H, W, 3)`` radiance. All the projected layers follow the same paths.
+
+    Args:
+        settings: Properties of ``scene.cycles``, such as ``samples`` and ``seed``.
+    """
+    for name, value in settings.items():
+        setattr(bpy.context.scene.cycles, name, value)
     images = []
     for layer in layers:
         _isolate(layer)
         images.append(_render_once())
     return np.stack(images)
+
+
+def crop(rows: list[int], columns: list[int]) -> None:
+    """From now on render only these, each given as a start and a stop."""
+    settings = bpy.context.scene.render
+    settings.use_border = settings.use_crop_to_border = True
+    width, height = settings.resolution_x, settings.resolution_y
+    # Blender counts rows upward, and rounds a border down to whole pixels.
+    settings.border_min_x, settings.border_max_x = ((x + 0.25) / width for x in columns)
+    settings.border_max_y, settings.border_min_y = (1 - (y - 0.25) / height for y in rows)
 
 
 def _isolate(layer: str) -> None:
