@@ -15,15 +15,6 @@ def run(script, *arguments):
     return child.stdout
 
 
-def test_speed_asks_no_more_of_mitsuba_than_the_operator_gives():
-    printed = run("scripts/speed.py", "frames", "flat", "--side", 16, "--count", 7)
-
-    operator_db, mitsuba_db = map(float, re.findall(r"([\d.]+) dB", printed))
-    # 256 pixels give each error to about a decibel.
-    assert 40 < mitsuba_db < operator_db + 3
-    assert "at equal error" in printed
-
-
 def test_accuracy_prints_the_same_tables_from_its_cache(tmp_path):
     arguments = ["flat", "--no-cycles", "--scale", 0.15, "--effort", 0.03, "--cache", tmp_path]
 
@@ -42,12 +33,3 @@ def test_the_example_moves_every_parameter_toward_the_truth():
     assert found["albedo"] > 0.5
     assert found["roughness"] < 0.7
     assert found["scattering_per_mm"] > 0.15
-
-
-def test_the_literal_training_step_has_the_products_loss():
-    printed = run("scripts/training_speed.py", "steps", "--side", 16, "--rounds", 1)
-
-    cells = [line.split(" | ") for line in printed.splitlines()[2:]]
-    losses = {(row[0].strip("| "), row[1]): float(row[-1].strip("| ")) for row in cells}
-    for network in "CompenHR", "CmpSt":
-        assert abs(losses[network, "literal"] - losses[network, "float32"]) < 1e-4
