@@ -23,18 +23,24 @@ class Budget:
         self, setup: Setup, parts: Sequence[Part], survey: Survey, settings: TraceSettings
     ) -> None:
         self._setup, self._parts, self._survey, self._settings = setup, parts, survey, settings
+        self._in_light = _widened(survey.reached, 1) > 0
         self._coarseness = np.sqrt(USUAL_PIXELS / survey.seen.size)
         self.effort = settings.quality * float(np.clip(self._coarseness, 1, 8))
         """Small images get more, as fewer pixels pool their light and more lie on edges."""
 
-    def direct(self) -> Counts:
-        """Per camera pixel."""
-        projector, camera, ambient = self._setup.projector, self._setup.camera, self._setup.ambient
+    def direct_in_light(self) -> Counts:
+        """Per camera pixel, where the projector reaches or nearly does. Zero elsewhere."""
+        projector, camera = self._setup.projector, self._setup.camera
         # Apertures add dimensions to sample, and gaps add edges.
         blurred = projector.aperture_radius_m > 0 or camera.aperture_radius_m > 0
-        in_light = 64 * (2 if blurred else 1) * (2 if projector.pixel_gap else 1)
-        elsewhere = 64 if ambient.lamps else 8 if ambient.is_dark else 32
-        return self._rounded(np.where(_widened(self._survey.reached, 1), in_light, elsewhere))
+        paths = 64 * (2 if blurred else 1) * (2 if projector.pixel_gap else 1)
+        return np.where(self._in_light, self._rounded(np.array(paths)), 0)
+
+    def direct_elsewhere(self) -> Counts:
+        """Per camera pixel, for the lamps, the backdrop and slivers that the survey missed."""
+        ambient = self._setup.ambient
+        paths = 64 if ambient.lamps else 8 if ambient.is_dark else 32
+        return np.where(self._in_light, 0, self._rounded(np.array(paths)))
 
     def from_camera(self) -> Counts:
         """Per camera pixel."""

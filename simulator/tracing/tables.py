@@ -36,7 +36,7 @@ class Table:
 
     def add(self, key: Array, values: Sequence[Array], active: Array) -> None:
         slot, lost = self._find(key + 1, active)  # 0 marks a free slot
-        dr.scatter(self._lost, 1, slot & 1, lost)
+        dr.scatter_add(self._lost, 1, slot & 1, lost, dr.ReduceMode.Local)
         for place, value in enumerate(values, 1):
             fixed = mi.Int64(dr.round(dr.select(dr.isfinite(value), value, 0) * self._scale))
             dr.scatter_add(

@@ -1,5 +1,6 @@
 """Trace a setup: direct light, then pooled light from both ends, then put them together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,11 +15,11 @@ from procam.simulator.pyramid import Pyramid
 from procam.simulator.scene.build import build_scene
 from procam.simulator.setup import Setup
 from procam.simulator.tracing.assembly import assemble
-from procam.simulator.tracing.budget import Budget
+from procam.simulator.tracing.budget import Budget, Counts
 from procam.simulator.tracing.direct import trace_direct
 from procam.simulator.tracing.footprints import Pooling
 from procam.simulator.tracing.nodes import build_nodes
-from procam.simulator.tracing.samples import passes
+from procam.simulator.tracing.samples import Pass, passes
 from procam.simulator.tracing.settings import TraceSettings
 from procam.simulator.tracing.stage import Stage
 from procam.simulator.tracing.sums import Tally, fill
@@ -50,11 +51,6 @@ def trace(
     stage = Stage(setup, parts, settings.quality, derive_seed(seed, "media"))
     surveyed = survey(stage, derive_seed(seed, "survey"))
     budget = Budget(setup, parts, surveyed, settings)
-    counts = {
-        "direct": budget.direct(),
-        "camera": budget.from_camera(),
-        "projector": budget.from_projector(),
-    }
     receivers = Pyramid.down_to(TOP_RECEIVER_CELLS, setup.camera.width_px, setup.camera.height_px)
     sources = Pyramid.down_to(TOP_SOURCE_CELLS, setup.projector.width_px, setup.projector.height_px)
     pooling = Pooling(receivers, sources, surveyed.white, budget.effort)
@@ -66,25 +62,34 @@ def trace(
     direct_ambient, pooled_ambient = (Tally(4, stage.typical_ambient or 1) for _ in range(2))
     fragments = Tally(channels=8)
 
-    done, total = 0, sum(int(count.sum()) for count in counts.values())
-    for kind, count in counts.items():
-        for paths in passes(count, derive_seed(seed, kind)):
+    def scatter_once(links_per_pixel: int, paths: Pass) -> None:
+        links = (direct, links_per_pixel * paths.pixel_count)
+        fill(partial(trace_direct, stage, paths), links, (direct_ambient, paths.pixel_count))
+
+    def walk_from_camera(paths: Pass) -> None:
+        links, nodes = (pooled, paths.path_count // 4), 2 * paths.pixel_count
+        fill(partial(from_camera.trace, paths), links, (pooled_ambient, nodes), (fragments, nodes))
+
+    def walk_from_projector(paths: Pass) -> None:
+        fill(partial(from_projector.trace, paths), (pooled, paths.path_count // 4))
+
+    work: list[tuple[str, Counts, Callable[[Pass], None]]] = [
+        ("direct", budget.direct_elsewhere(), partial(scatter_once, 1)),
+        ("direct", budget.direct_in_light(), partial(scatter_once, 8)),
+        ("camera", budget.from_camera(), walk_from_camera),
+        ("projector", budget.from_projector(), walk_from_projector),
+    ]
+    done, total = 0, sum(int(counts.sum()) for _, counts, _ in work)
+    for kind, counts, run in work:
+        for paths in passes(counts, derive_seed(seed, kind)):
             progress("Tracing", done, total)
-            links, pixels = (pooled, paths.path_count // 4), paths.pixel_count
-            if kind == "direct":
-                kernel = partial(trace_direct, stage, paths)
-                fill(kernel, (direct, 8 * pixels), (direct_ambient, pixels))
-            elif kind == "camera":
-                kernel = partial(from_camera.trace, paths)
-                fill(kernel, links, (pooled_ambient, 2 * pixels), (fragments, 2 * pixels))
-            else:
-                fill(partial(from_projector.trace, paths), links)
+            run(paths)
             done += paths.path_count
-    dr.flush_malloc_cache()  # Or the kernels' tables would stay for as long as the process.
+    dr.flush_malloc_cache()  # The tables' memory is needed for what follows.
     nodes = build_nodes(fragments.total(), parts, stage.camera.host, receivers)
     transport, noise = assemble(
         setup, nodes, direct.total(), pooled.total(), direct_ambient.total(), pooled_ambient.total()
     )
-    dr.flush_malloc_cache()
+    dr.flush_malloc_cache()  # Or it would stay for as long as the process.
     progress("Tracing", total, total)
     return Traced(transport, surveyed.geometry, noise)
