@@ -90,21 +90,22 @@ def _checker(rng: Generator, side: int, repeats: float) -> Array:
 
 
 def _dots(rng: Generator, side: int, repeats: float) -> Array:
-    inks = _palette(rng)
-    ground = rng.choice([0, 1, 5], p=[0.7, 0.2, 0.1])
-    image = Image.new("RGB", (2 * side,) * 2, _paint(inks[ground]))
+    paints = _paints(_palette(rng))
+    ground = paints.pop(rng.choice([0, 1, 5], p=[0.7, 0.2, 0.1]))
+    image = Image.new("RGB", (2 * side,) * 2, ground)
     draw, pitch = ImageDraw.Draw(image), 2 * side / repeats
-    others, radius = np.delete(inks, ground, axis=0), pitch * rng.uniform(0.22, 0.38)
+    radius = pitch * rng.uniform(0.22, 0.38)
     for row, column in np.ndindex(math.ceil(repeats) + 1, math.ceil(repeats) + 1):
         x, y = (column + row % 2 / 2) * pitch, (row + 0.5) * pitch
-        draw.ellipse((x - radius, y - radius, x + radius, y + radius), _paint(rng.choice(others)))
+        paint = paints[rng.choice(len(paints))]
+        draw.ellipse((x - radius, y - radius, x + radius, y + radius), paint)
     return _ink(image)
 
 
 def _leaves(rng: Generator, side: int, repeats: float) -> Array:
     """Overlapping leaves of many sizes, as on wallpaper or a printed fabric."""
     inks = _palette(rng)
-    image = Image.new("RGB", (2 * side,) * 2, _paint(inks[rng.choice([0, 5], p=[0.88, 0.12])]))
+    image = Image.new("RGB", (2 * side,) * 2, _paints(inks)[rng.choice([0, 5], p=[0.88, 0.12])])
     draw, count = ImageDraw.Draw(image), math.ceil(min(6 * repeats**2 + 6, 30_000))
     lengths = 2 * side / repeats * np.sort(rng.uniform(0.5, 1.1, count) ** 2)[::-1]
     along = np.linspace(-1, 1, 13)
@@ -112,15 +113,16 @@ def _leaves(rng: Generator, side: int, repeats: float) -> Array:
     turns = lengths / 2 * np.exp(2j * np.pi * rng.random(count))
     centres = 2 * side * (rng.random(count) + 1j * rng.random(count))
     colours = inks[rng.integers(0, 6, count)] * rng.uniform(0.6, 1, (count, 1))
-    for centre, turn, colour in zip(centres, turns, colours, strict=True):
-        for half, shade in ((edge, 1), (edge.conj(), 0.65)):
-            draw.polygon((centre + turn * half).view(float).tolist(), _paint(colour * shade))
+    halves = centres[:, None, None] + turns[:, None, None] * np.stack([edge, edge.conj()])
+    paints = _paints((colours[:, None] * [[1], [0.65]]).reshape(-1, 3))
+    for outline, paint in zip(halves.view(float).reshape(2 * count, -1), paints, strict=True):
+        draw.polygon(outline.tolist(), paint)
     return _ink(image)
 
 
-def _paint(ink: Array) -> tuple[int, ...]:
+def _paints(inks: Array) -> list[tuple[int, ...]]:
     # Square roots keep dark inks apart in 8 bits.
-    return tuple(round(255 * math.sqrt(c)) for c in ink.tolist())
+    return list(map(tuple, np.rint(255 * np.sqrt(inks, dtype=float)).astype(int).tolist()))
 
 
 def _ink(image: Image.Image) -> Array:
