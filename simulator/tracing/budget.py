@@ -31,9 +31,10 @@ class Budget:
     def direct_in_light(self) -> Counts:
         """Per camera pixel, where the projector reaches or nearly does. Zero elsewhere."""
         projector, camera = self._setup.projector, self._setup.camera
-        # Apertures add dimensions to sample, and gaps add edges.
+        # Apertures add dimensions to sample, and gaps add edges. Those make most of a frame's
+        # noise, and these paths are the cheapest.
         blurred = projector.aperture_radius_m > 0 or camera.aperture_radius_m > 0
-        paths = 64 * (2 if blurred else 1) * (2 if projector.pixel_gap else 1)
+        paths = 64 * (2 if blurred else 1) * (4 if projector.pixel_gap else 1)
         return np.where(self._in_light, self._rounded(np.array(paths)), 0)
 
     def direct_elsewhere(self) -> Counts:
