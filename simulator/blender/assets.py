@@ -4,15 +4,15 @@ Each is named by its content, so an edited .blend file never meets a stale one.
 """
 
 import hashlib
-import os
 import re
-import uuid
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from procam.files import cache_folder, replacing
 
 _PLY_HEADER = """ply
 format binary_little_endian 1.0
@@ -48,12 +48,11 @@ def cached_texture(texels: NDArray[Any]) -> Path:
 
 
 def _store(stem: str, content: bytes, suffix: str) -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "procam" / "blend"
-    path = (folder / f"{stem}-{hashlib.sha256(content).hexdigest()[:24]}{suffix}").absolute()
+    folder = cache_folder("blend").absolute()
+    path = folder / f"{stem}-{hashlib.sha256(content).hexdigest()[:24]}{suffix}"
     if not path.is_file():
         folder.mkdir(parents=True, exist_ok=True)
         # Another process may be loading the same file.
-        draft = folder / f"{uuid.uuid4().hex}.part"
-        draft.write_bytes(content)
-        draft.replace(path)
+        with replacing(path) as partial:
+            partial.write_bytes(content)
     return path

@@ -36,7 +36,7 @@ class CyclesRenderer:
         self._worker = Worker()
         self._worker.call("build", staged=staged)
         self._has_medium = any(part["medium"] for part in staged["parts"])
-        if any(part["gloss_weight"] > 0 and part["alpha"] == 0 for part in staged["parts"]):
+        if any(part["is_mirror"] for part in staged["parts"]):
             warnings.warn(
                 "Cycles leaves out light that goes from the projector to a perfect mirror and "
                 "then to a surface; the transport operator carries it",

@@ -44,6 +44,7 @@ def _part(part: Part, texture: int) -> dict[str, Any]:
         "gloss_weight": material.gloss_weight,
         "transmission_weight": material.transmission_weight,
         "alpha": material.alpha,
+        "is_mirror": material.is_mirror,
         "metal": material.metal,
         "medium": material.subsurface and material.subsurface.model_dump(),
     }

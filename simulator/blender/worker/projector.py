@@ -17,6 +17,7 @@ from procam.simulator.lens import Lens
 
 NAME = "Projector"
 LAYERS = ("direct", "interreflection", "subsurface")
+"""As in ``light``, which the worker cannot import: it needs torch."""
 _GATE = "Layer gate"
 
 

@@ -1,7 +1,6 @@
 """A .blend file as plain data, in the state that Blender would render it. Nothing in it is run."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -9,10 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procam.errors import ProcamError
-from procam.simulator.blender.worker.axes import DEVICE_FLIP, WORLD_TO_BLENDER
-from procam.simulator.blender.worker.lobes import Reading, read_material
-from procam.simulator.blender.worker.nodes import pixels
-from procam.simulator.blender.worker.projector import energy_per_brightness
+from procam.simulator.blender.worker.axes import WORLD_TO_BLENDER
+from procam.simulator.blender.worker.reading_devices import (
+    read_camera,
+    read_light,
+    read_pose,
+    read_world,
+)
+from procam.simulator.blender.worker.reading_materials import Reading, read_material
+from procam.simulator.blender.worker.reading_meshes import (
+    material_slots,
+    piece,
+    read_corners,
+    read_image,
+)
 from procam.simulator.blender.worker.saving import SAVED_KEY
 
 MAX_TRIANGLES = 20_000_000
@@ -108,7 +117,7 @@ def _contents(
     for instance in depsgraph.object_instances:
         placed, matrix = instance.object, _to_procam(instance.matrix_world, metres)
         if placed.type == "LIGHT":
-            devices.append(_device(placed, matrix) | _light(placed.data, metres))
+            devices.append(read_pose(placed, matrix) | read_light(placed.data, metres))
         elif placed.type in ("CURVES", "POINTCLOUD", "VOLUME", "GREASEPENCIL"):
             left_out.add(placed.name)
         # The surface of a curve, a text or a metaball comes as a mesh instance of its own.
@@ -118,7 +127,7 @@ def _contents(
                 raise ProcamError(
                     f"over {MAX_TRIANGLES:,} triangles; decimate or hide some objects"
                 )
-            slots = _values(placed.data.loop_triangles, "material_index", 1, np.int32)[:, 0]
+            slots = material_slots(placed.data)
             materials = [slot.material for slot in placed.material_slots] or [None]
             slots = slots.clip(0, len(materials) - 1)
             for slot in np.unique(slots):
@@ -126,17 +135,17 @@ def _contents(
                 if material not in readings:
                     readings[material] = read_material(material, metres)
                 corners[material].append(
-                    _corners(placed.data, slots == slot, matrix, readings[material])
+                    read_corners(placed.data, slots == slot, matrix, readings[material])
                 )
     for camera in (camera.evaluated_get(depsgraph) for camera in cameras):
         matrix = _to_procam(camera.matrix_world, metres)
-        devices.append(_device(camera, matrix) | _camera(camera, metres))
+        devices.append(read_pose(camera, matrix) | read_camera(camera, metres))
     pieces = [
-        _piece(material.name if material else "", np.concatenate(found), readings[material])
+        piece(material.name if material else "", np.concatenate(found), readings[material])
         for material, found in corners.items()
     ]
     images = {
-        reading.albedo.image.name_full: _image(reading.albedo.image)
+        reading.albedo.image.name_full: read_image(reading.albedo.image)
         for material, reading in readings.items()
         if reading.albedo.image and material.name not in recoloured
     }
@@ -145,110 +154,10 @@ def _contents(
         "images": images,
         "devices": devices,
         "left_out": sorted(left_out),
-        "world": _world(depsgraph.scene_eval.world),
+        "world": read_world(depsgraph.scene_eval.world),
     }
 
 
 def _to_procam(matrix: Any, metres: float) -> NDArray[np.float64]:
     """``(3, 4)``, from an object's own frame to procam's world."""
     return metres * WORLD_TO_BLENDER.T @ np.array(matrix, dtype=np.float64)[:3]
-
-
-def _values(items: Any, name: str, width: int, dtype: Any = np.float32) -> NDArray[Any]:
-    values = np.empty(len(items) * width, dtype)
-    items.foreach_get(name, values)
-    return values.reshape(-1, width)
-
-
-def _corners(
-    mesh: Any, chosen: NDArray[np.bool_], matrix: NDArray[np.float64], reading: Reading
-) -> NDArray[np.float32]:
-    """Position, normal and UV of each corner of the chosen triangles: ``(3 F, 8)``."""
-    linear = matrix[:, :3]
-    loops = _values(mesh.loop_triangles, "loops", 3, np.int32)[chosen]
-    loops = loops[:, :: -1 if np.linalg.det(linear) < 0 else 1].ravel()
-    vertices_m = _values(mesh.vertices, "co", 3) @ linear.T + matrix[:, 3]
-    normals = _values(mesh.corner_normals, "vector", 3)[loops] @ np.linalg.pinv(linear)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-30)
-    default = next((layer for layer in mesh.uv_layers if layer.active_render), None)
-    uv = np.zeros((len(loops), 2))
-    if layer := mesh.uv_layers.get(reading.albedo.uv_map) or default:
-        mapping = np.reshape(reading.albedo.mapping, (2, 3))
-        uv = _values(layer.uv, "vector", 2)[loops] @ mapping[:, :2].T + mapping[:, 2]
-    elif reading.albedo.image:
-        reading.albedo_notes.append("one texel of its image, on a mesh with no UV map")
-    index = _values(mesh.loops, "vertex_index", 1, np.int32)[loops, 0]
-    return np.hstack([vertices_m[index], normals, uv], dtype=np.float32)
-
-
-def _piece(name: str, corners: NDArray[np.float32], reading: Reading) -> dict[str, Any]:
-    return {
-        "material": name,
-        "corners": corners,
-        "keys": reading.keys | {"albedo": reading.albedo.rgb},
-        "image": reading.albedo.image and reading.albedo.image.name_full,
-        "notes": reading.notes,
-        "albedo_notes": reading.albedo_notes,
-    }
-
-
-def _image(image: Any) -> NDArray[Any]:
-    """``(H, W, 3)``: sRGB codes if that is what it holds, else linear floats."""
-    if 0 in image.size:
-        where = Path(bpy.path.abspath(image.filepath, library=image.library)).resolve()
-        raise ProcamError(
-            f"cannot read the image {where}; restore it, or use File > External Data > "
-            "Pack Resources before saving"
-        )
-    values = pixels(image)[..., [0, 1, 2] if image.channels >= 3 else [0, 0, 0]]
-    if image.is_float or image.colorspace_settings.name != "sRGB":
-        return values
-    return (values * 255).round().astype(np.uint8)
-
-
-def _device(placed: Any, matrix: NDArray[np.float64]) -> dict[str, Any]:
-    axes = matrix[:, :3] @ DEVICE_FLIP
-    return {
-        "name": placed.name,
-        "position_m": matrix[:, 3],
-        "to_world": axes / np.linalg.norm(axes, axis=0).clip(1e-30),
-        "saved": placed.original.get(SAVED_KEY),
-    }
-
-
-def _camera(camera: Any, metres: float) -> dict[str, Any]:
-    data, dof = camera.data, camera.data.dof
-    focus = dof.focus_distance
-    if dof.focus_object:
-        reach = dof.focus_object.matrix_world.translation - camera.matrix_world.translation
-        focus = abs(reach.dot(camera.matrix_world.col[2].xyz.normalized()))
-    names = ("lens", "sensor_fit", "sensor_width", "sensor_height", "shift_x", "shift_y")
-    return {name: getattr(data, name) for name in names} | {
-        "kind": data.type,
-        "focus_distance_m": focus * metres or 1.0,
-        "aperture_radius_m": dof.use_dof * metres * data.lens / 1000 / (2 * dof.aperture_fstop),
-    }
-
-
-def _light(light: Any, metres: float) -> dict[str, Any]:
-    power = light.energy * 2**light.exposure * metres**2
-    colour = np.multiply(light.color, light.temperature_color if light.use_temperature else 1)
-    nodes = light.node_tree.nodes if light.node_tree else ()
-    images = [node.image for node in nodes if node.type == "TEX_IMAGE" and node.image]
-    return {
-        "kind": light.type,
-        "brightness": (colour * power / energy_per_brightness(light)).tolist(),
-        "cone_rad": getattr(light, "spot_size", None),
-        "size_px": next((list(image.size) for image in images if all(image.size)), None),
-    }
-
-
-def _world(world: Any) -> list[float] | None:
-    """The environment's radiance, or None if it is not uniform."""
-    output = world and world.node_tree and world.node_tree.get_output_node("CYCLES")
-    if not output or not output.inputs["Surface"].is_linked:
-        return [0.0, 0.0, 0.0]
-    node = output.inputs["Surface"].links[0].from_node
-    if node.type != "BACKGROUND" or any(socket.is_linked for socket in node.inputs):
-        return None
-    return [value * node.inputs[1].default_value for value in node.inputs[0].default_value[:3]]

@@ -197,11 +197,12 @@ def _combine(lobes: list[_Lobe], reading: Reading) -> None:
 
 
 def _colour(socket: Any, reading: Reading) -> Colour:
+    plain = Colour(tuple(min(max(value, 0), 1) for value in socket.default_value[:3]))
     if (node := _source(socket)) is None:
-        return Colour(tuple(min(max(value, 0), 1) for value in socket.default_value[:3]))
+        return plain
     if (texture := _first_image(node)) is None:
         reading.albedo_notes.append(f"a plain colour in place of {node.bl_label}")
-        return Colour(tuple(min(max(value, 0), 1) for value in socket.default_value[:3]))
+        return plain
     if texture != node:
         reading.albedo_notes.append(f"its image without {node.bl_label}")
     if (texture.projection, texture.extension) != ("FLAT", "REPEAT"):
