@@ -30,7 +30,8 @@ LEAST_ROUNDS = 4
 ENOUGH = 0.06
 """The uncertainty at which the rounds end, unless the budget ends them first."""
 BUDGET_S = 10.0
-WINDOW_ROUNDS = 12
+"""It and the tiles per round are for the small size; both grow with the side."""
+WINDOW_TILES = 384
 
 
 class Round(NamedTuple):
@@ -58,7 +59,8 @@ def measure(options: Options, dataset: Path) -> Figures:
         )
         match = equal_error.match(ours, reference, {FEW: few, MANY: many}, displayed)
         is_sure = match.uncertainty < ENOUGH and len(rounds) >= 2 * LEAST_ROUNDS
-        if is_sure or (len(rounds) >= LEAST_ROUNDS and spent_s > BUDGET_S * options.effort):
+        is_spent = spent_s > BUDGET_S * peer.scale * options.effort
+        if is_sure or (is_spent and len(rounds) >= LEAST_ROUNDS):
             break
     sample_s = float(np.mean([each.sample_s for each in rounds]))
     in_window = torch.cat([*peer.draws_in(subject.window, subject.collage)], dim=-1)
@@ -76,7 +78,8 @@ class TiledMitsuba:
         self.rig, self.options = rig, options
         self.rng = np.random.default_rng(options.seed)
         self.frame = (slice(0, rig.camera.shape[0]), slice(0, rig.camera.shape[1]))
-        self.count = min(TILES_PER_ROUND, room((slice(0, options.side_px),) * 2))
+        self.scale = rig.projector.shape[0] // options.side_px
+        self.count = min(TILES_PER_ROUND * self.scale, room((slice(0, options.side_px),) * 2))
         self.stage = Stage(rig.setup, build_scene(rig.setup))
         self.stage.camera = tiled(self.stage.camera, self.count, SAMPLER)
         self.integrator = self.stage.integrator()
@@ -95,7 +98,7 @@ class TiledMitsuba:
     def draws_in(self, window: Window, image: Tensor) -> Iterator[Tensor]:
         """Like a round's ``few``. Its noise says how hard the window is, beside all the frames."""
         ours = self._show(image)
-        for _ in range(WINDOW_ROUNDS):
+        for _ in range(math.ceil(WINDOW_TILES * min(1, self.options.effort) / self.count)):
             tiles = self._aim(window)
             draws = self._draws(self.stage.projected, FEW)[1]
             ambient = tiles.film(self.rig.transport.ambient[None])

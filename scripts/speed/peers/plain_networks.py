@@ -84,10 +84,10 @@ def _encode(network: CompensationNet, images: Tensor, grid: Tensor) -> list[Tens
     net, grid = network.halves()[1], grid.expand(len(images), -1, -1, -1)
     fine = functional.grid_sample(images, grid, align_corners=False)
     if isinstance(network, CompenHRNet):
-        fine = _attended(net.pa1, _channels_last(functional.pixel_unshuffle(fine, SHUFFLE)))
+        fine = _attended(net.pa1, _ordered(net, functional.pixel_unshuffle(fine, SHUFFLE)))
         middle = _attended(net.pa2, net.conv1(fine))
     else:
-        fine = _channels_last(fine)
+        fine = _ordered(net, fine)
         middle = net.conv1(fine).relu_()
     return [
         net.skipConv13(net.skipConv12(net.skipConv11(fine).relu_()).relu_()),
@@ -110,7 +110,10 @@ def _attended(gate: nn.Module, features: Tensor) -> Tensor:
     return features * gate.conv1(features).sigmoid()
 
 
-def _channels_last(features: Tensor) -> Tensor:
+def _ordered(net: nn.Module, features: Tensor) -> Tensor:
+    """In memory, as the weights are."""
+    if net.conv1.weight.is_contiguous():
+        return features.contiguous()
     return features.contiguous(memory_format=torch.channels_last)
 
 

@@ -23,6 +23,8 @@ TRAINING_STEPS = 100
 """Rounding errors mean something only with trained weights, on captures."""
 MOST_FRAMES = 8
 BUDGET_S = 1.5
+ORDERS = {"default order": torch.contiguous_format, "channels last": torch.channels_last}
+"""Of the peer's memory."""
 
 
 def cases(options: Options) -> Cases:
@@ -33,10 +35,8 @@ def cases(options: Options) -> Cases:
 def measure(options: Options, side_px: int) -> Figures:
     if not (trained := options.scratch / "trained.pt").exists():
         isolated(options, _train, setups.common_dataset(options), trained)
-    return {
-        side: isolated(options, _predict, trained, side_px, side == "ours")
-        for side in ("ours", "peer")
-    }
+    predict = partial(isolated, options, _predict, trained, side_px)
+    return {"ours": predict(None), "peers": {order: predict(order) for order in ORDERS}}
 
 
 def _train(options: Options, dataset: Path, trained: Path) -> Figures:
@@ -50,7 +50,8 @@ def _train(options: Options, dataset: Path, trained: Path) -> Figures:
 
 
 @torch.no_grad()
-def _predict(options: Options, trained: Path, side_px: int, is_ours: bool) -> Figures:
+def _predict(options: Options, trained: Path, side_px: int, order: str | None) -> Figures:
+    """The peer in that order, or else the product."""
     weights, *frames = torch.load(trained, options.device)
     camera = paper_camera_px(side_px)[::-1]
     # As many at once as `procam bench` takes.
@@ -58,12 +59,15 @@ def _predict(options: Options, trained: Path, side_px: int, is_ours: bool) -> Fi
     surface, captures = (functional.interpolate(x[:count], camera, mode="bilinear") for x in frames)
     network = CompenHRNet(torch.zeros(1, 2, 3), camera, (side_px, side_px)).to(options.device)
     network.eval().load_state_dict(weights)
-    predict = network.predictor(surface, True) if is_ours else cached_predictor(network, surface)
+    if order:
+        predict = cached_predictor(network.to(memory_format=ORDERS[order]), surface)
+    else:
+        predict = network.predictor(surface, fast=True)
     with reusing_memory():
         predicted = predict(captures)
         found = {"frame_s": median_s(options, lambda: predict(captures), BUDGET_S) / count}
     path = options.scratch / "predicted.pt"
-    if is_ours:
+    if not order:
         torch.save(predicted, path)
         return found
     return found | {
@@ -76,16 +80,19 @@ def report(options: Options, found: Found) -> str:
     return table(_row(case, **figures) for case, figures in found.items())
 
 
-def _row(case: str, ours: Figures, peer: Figures) -> Row:
+def _row(case: str, ours: Figures, peers: Figures) -> Row:
+    peer = min(peers.values(), key=lambda figures: figures["frame_s"])
     name, side_px = case.split("-")
     return {
         "network": name,
         "size": f"{side_px}×{side_px}",
         "a frame": duration(ours["frame_s"]),
         "peak memory": size(ours["peak_bytes"]),
-        "eager float32": duration(peer["frame_s"]),
-        "its peak": size(peer["peak_bytes"]),
-        "ratio": f"**{times(peer['frame_s'] / ours['frame_s'])}**",
+        **{
+            f"eager float32, {order}": f"{duration(each['frame_s'])}, {size(each['peak_bytes'])}"
+            for order, each in peers.items()
+        },
+        "against the faster": f"**{times(peer['frame_s'] / ours['frame_s'])}**",
         "RMS difference, 8-bit steps": f"{peer['rms_codes']:.2f}",
         "useful GFLOP/s": rounded(peer["flops"] / ours["frame_s"] / 1e9),
     }
