@@ -10,9 +10,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from procam.allocator import reusing_memory
 from procam.baselines.resuming import LoopState
 from procam.baselines.shared import Shared, model_key
-from procam.compute import reusing_memory
 from procam.errors import ProcamError
 from procam.progress import Progress, silent
 from procam.seeds import derive_seed
