@@ -83,10 +83,10 @@ class Connector:
         sight = self._goal.sight(mirror.image(point.position_m), [stream.next(), stream.next()])
         onward = dr.normalize(mirror.image(sight.lens_point_m) - point.position_m)
         facing = (sight.density > 0) & point.opens_toward(onward)
-        glass, found = surfaces.first_point(point.leaving(onward), onward, facing)
-        found &= (glass.part == mirror.part) & glass.opens_toward(
-            sight.lens_point_m - glass.position_m
-        )
+        hit = surfaces.hit(point.leaving(onward), onward, dr.largest(mi.Float), facing)
+        glass = surfaces.point(hit, onward)
+        found = hit.found & (glass.part == mirror.part)
+        found &= glass.opens_toward(sight.lens_point_m - glass.position_m)
         seen = surfaces.visible(glass, sight.lens_point_m, found)
         return _Route(sight, onward, dr.select(seen, glass.lobes.colour(mi.UInt32(GLOSS)), 0))
 

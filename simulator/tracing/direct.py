@@ -37,6 +37,8 @@ def trace_direct(stage: Stage, paths: Pass, links: Table, ambient: Table) -> Non
     key = keys.link(pixel, mi.UInt64(glance.source))
     links.add_light(key, glance.light, sample.sign, glance.is_lit)
     if stage.has_ambient:
-        lamplight = stage.lamplight(glance.point, glance.back, sample.stratified[6], glance.found)
+        lamplight = stage.lamplight(
+            glance.point, glance.back, sample.stratified[6], glance.found, coherent=True
+        )
         light = dr.select(glance.found, lamplight, stage.uniform_light) * sample.weight
         ambient.add_light(pixel, light, sample.sign, dr.max(light) > 0)

@@ -52,15 +52,15 @@ def build_nodes(fragments: Sums, parts: Sequence[Part], lens: Lens, pyramid: Pyr
     colour = weights[part, lobe] * np.where((lobe != GLOSS) | metal[part], albedo, area_px)
     steps = [sparse_map(pixel, node, colour.T, lens.width_px * lens.height_px)]
 
-    levels, rows = [finest], [finest.rows(alpha)]
+    levels, rows = [finest], finest.rows(alpha)
     for level in range(1, pyramid.levels):
         cell, patch, lobe = keys.split_node(levels[-1].keys)
         y, x = np.divmod(cell - pyramid.starts[level - 1], pyramid.widths[level - 1])
         cell = pyramid.starts[level] + (y >> 1) * pyramid.widths[level] + (x >> 1)
         coarser, parents = _pooled(levels[-1], keys.node(cell, patch, lobe))
         levels.append(coarser)
-        rows = [rows[-1], coarser.rows(alpha)]
-        steps.append(interpolation(*rows, coarser.keys, parents, pyramid, level))
+        finer_rows, rows = rows, coarser.rows(alpha)
+        steps.append(interpolation(finer_rows, rows, coarser.keys, parents, pyramid, level))
     return Nodes(
         np.concatenate([level.keys for level in levels]),
         np.concatenate([level.area_px for level in levels]),

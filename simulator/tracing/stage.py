@@ -48,7 +48,13 @@ class Stage:
         return (self.camera, self.projector) if from_camera else (self.projector, self.camera)
 
     def lamplight(
-        self, point: Point, back: Array, uniform: Array, active: Array, least_alpha: Array = 0.0
+        self,
+        point: Point,
+        back: Array,
+        uniform: Array,
+        active: Array,
+        least_alpha: Array = 0.0,
+        coherent: bool = False,
     ) -> Array:
         """The radiance that ``point`` sends ``back`` from the lamps, estimated from one of them."""
         if self._lamps is None:
@@ -59,5 +65,6 @@ class Stage:
         frame = mi.Frame3f(point.normal)
         onward = dr.normalize(apart_m)
         reflected = point.lobes.reflected(frame.to_local(back), frame.to_local(onward), least_alpha)
-        lit = self.surfaces.visible(point, position_m, active & point.opens_toward(onward))
+        facing = active & point.opens_toward(onward)
+        lit = self.surfaces.visible(point, position_m, facing, coherent)
         return dr.select(lit, reflected * intensity / dr.squared_norm(apart_m), 0)

@@ -143,11 +143,9 @@ class Surfaces:
             lobes,
         )
 
-    def first_point(
-        self, origin_m: Array, direction: Array, active: Array = True
-    ) -> tuple[Point, Array]:
-        """The nearest point along a ray, and whether there is one."""
-        hit = self.first_hit(origin_m, direction, active)
+    def first_point(self, origin_m: Array, direction: Array) -> tuple[Point, Array]:
+        """The nearest point along a ray that leaves a lens, and whether there is one."""
+        hit = self.first_hit(origin_m, direction)
         return self.point(hit, direction), hit.found
 
     def _albedo(self, part: Array, uv: Array, active: Array) -> Array:
