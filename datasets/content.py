@@ -16,7 +16,7 @@ from PIL import Image
 
 from procam.datasets.copies import group_copies
 from procam.datasets.options import Split
-from procam.datasets.photos import find_photos, read_photo
+from procam.datasets.photos import find_photos, in_threads, read_photo
 from procam.datasets.procedural import Painter, Picture, dead_leaves, gradient, text
 from procam.errors import ProcamError
 from procam.files import sha256
@@ -120,12 +120,12 @@ class Content:
         }
 
     def frames(self, split: Split, width: int, height: int) -> Iterator[tuple[int, Picture]]:
-        """Each frame with its number, source by source, so that one picture is in memory."""
+        """Each frame with its number, source by source, so that few pictures are in memory."""
         numbers: dict[Source, list[int]] = {}
         for number, source in enumerate(self.sources[split]):
             numbers.setdefault(source, []).append(number)
-        for source, its_numbers in numbers.items():
-            picture = source.picture(MAX_ZOOM * width, MAX_ZOOM * height)
+        pictures = in_threads(lambda s: s.picture(MAX_ZOOM * width, MAX_ZOOM * height), numbers)
+        for picture, its_numbers in zip(pictures, numbers.values(), strict=True):
             for number in its_numbers:
                 rng = np.random.default_rng(derive_seed(self.seed, "crop", split, number))
                 frame = _crop(picture, width, height, rng)

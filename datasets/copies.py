@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from procam.datasets.photos import read_photo
+from procam.datasets.photos import in_threads, read_photo
 from procam.progress import Progress, silent
 
 THUMBNAIL_PX = 16
@@ -23,14 +23,18 @@ def group_copies(photos: Sequence[Path], progress: Progress = silent) -> list[li
     A crop is not recognised. Groups and their members keep the order of ``photos``.
     """
     thumbnails = np.empty((len(photos), THUMBNAIL_PX, THUMBNAIL_PX), np.float32)
-    for index, path in enumerate(photos):
-        gray = read_photo(path, 8 * THUMBNAIL_PX).convert("F")
-        thumbnails[index] = np.asarray(gray.resize((THUMBNAIL_PX,) * 2, Image.Resampling.BOX))
+    for index, thumbnail in enumerate(in_threads(_thumbnail, photos)):
+        thumbnails[index] = thumbnail
         progress("reading images", index + 1, len(photos))
     groups: dict[int, list[Path]] = {}
     for label, path in zip(_labels(thumbnails).tolist(), photos, strict=True):
         groups.setdefault(label, []).append(path)
     return list(groups.values())
+
+
+def _thumbnail(path: Path) -> NDArray[np.float32]:
+    gray = read_photo(path, 8 * THUMBNAIL_PX).convert("F")
+    return np.asarray(gray.resize((THUMBNAIL_PX,) * 2, Image.Resampling.BOX))
 
 
 def _labels(thumbnails: NDArray[np.float32]) -> NDArray[np.intp]:

@@ -3,9 +3,10 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -13,12 +14,18 @@ from PIL.ImageFile import ImageFile
 
 from procam.errors import ProcamError
 from procam.simulator.scene.textures import FORMATS, check_header, in_srgb
+from procam.workers.machine import usable_cores
+from procam.workers.threads import in_order
 
 SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|tiff?|bmp|gif|webp|p[gp]m|tga)", re.IGNORECASE)
 UNREAD_SUFFIXES = re.compile(r"\.(hei[cf]|avif|jxl|exr|dng|cr[23]|nef|arw)", re.IGNORECASE)
 _DEEP_TILE = re.compile(r";16[BLN]|65535\)")
 """Pillow opens deep colour as RGB. Only its decoder's arguments tell: a raw mode, or PPM's peak."""
 _NOT_THE_USERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+MAX_THREADS = 4
+
+J = TypeVar("J")
+R = TypeVar("R")
 
 
 def find_photos(folder: Path) -> list[Path]:
@@ -62,6 +69,13 @@ def read_photo(path: Path, least_side_px: int) -> Image.Image:
         image.draft(None, (least_side_px, least_side_px))
         ImageOps.exif_transpose(image, in_place=True)
         return _as_srgb(image, path)
+
+
+def in_threads(decode: Callable[[J], R], jobs: Iterable[J]) -> Iterator[R]:
+    """``map``, for work on photos. Few run at once, since a photo may take hundreds of MB."""
+    # Each read swaps the process's warning filters, so threads could leave them swapped.
+    with warnings.catch_warnings(action="ignore"):
+        yield from in_order(decode, jobs, min(MAX_THREADS, usable_cores()))
 
 
 def is_deep(path: Path) -> bool:

@@ -2,9 +2,7 @@
 
 import json
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -30,6 +28,7 @@ from procam.simulator import storage
 from procam.simulator.frames import as_codes, to_array
 from procam.simulator.light import Layers
 from procam.simulator.rig import Rig
+from procam.workers.threads import in_order
 
 REFERENCE_CODES = {"black": 0, "gray": 128, "white": 255}
 LAYERS = ("direct", "global", "interreflection", "subsurface", "ambient")
@@ -157,27 +156,11 @@ def _fill(
     stacks: Mapping[str, h5py.Dataset], shoot: Callable[[slice], Batch], step: int, threads: int
 ) -> Iterator[int]:
     batches = [slice(start, start + step) for start in range(0, len(stacks["capture"]), step)]
-    for batch, taken in zip(batches, _in_order(shoot, batches, threads), strict=True):
+    for batch, taken in zip(batches, in_order(shoot, batches, threads), strict=True):
         for name, stack in stacks.items():
             for number, frame in enumerate(taken[name], batch.start):
                 _store(stack, number, frame)
         yield len(taken["capture"])
-
-
-def _in_order(
-    shoot: Callable[[slice], Batch], batches: Iterable[slice], threads: int
-) -> Iterator[Batch]:
-    """``Executor.map`` would run ahead of a slow disk without limit."""
-    if threads == 1:
-        yield from map(shoot, batches)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        coming: deque[Future[Batch]] = deque()
-        for batch in batches:
-            coming.append(pool.submit(shoot, batch))
-            if len(coming) > threads:
-                yield coming.popleft().result()
-        yield from (future.result() for future in coming)
 
 
 def _truth(rig: Rig, options: GenerateOptions, seed: int) -> tuple[Layers, Layers]:

@@ -246,7 +246,7 @@ class Rig(nn.Module):
     ) -> Iterator[tuple[int, Tensor, list[int]]]:
         """Each batch's place among the images, its radiance, and its frames' seeds."""
         self.projector.check(images)
-        step = max(1, 2 * cache_pixels(self.device) // math.prod(self.projector.shape))
+        step = max(1, cache_pixels(self.device) // math.prod(self.projector.shape))
         starts = range(0, len(images), self.batch_size)
         with reusing_memory() if len(starts) > 2 else nullcontext():
             for start in starts:

@@ -39,7 +39,7 @@ def _pool_channel(plane: Tensor, cell_count: int) -> Tensor:
 
 def _transposed(matrices: Sequence[Tensor], along: int) -> Tensor:
     """The matrices joined along their long side, and transposed block by block, in the cache."""
-    step = max(1, cache_pixels(matrices[0].device) // matrices[0].shape[1 - along])
+    step = max(1, cache_pixels(matrices[0].device) // 2 // matrices[0].shape[1 - along])
     blocks = [block.T for matrix in matrices for block in matrix.split(step, along)]
     return torch.cat(blocks, 1 - along)
 

@@ -6,7 +6,7 @@ import torch
 
 from procam.errors import ProcamError
 
-CACHE_PIXELS = 2**17
+CACHE_PIXELS = 2**18
 
 
 def torch_device(name: str | torch.device | None = None) -> torch.device:
