@@ -103,6 +103,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(folder, arguments, cause):
     result = run(arguments)
 
     assert result.exit_code == 1
-    assert len([line for line in result.stderr.splitlines() if "drawing" not in line]) == 1
+    progress = ("using cpu", "using cuda", "drawing")
+    assert sum(not line.startswith(progress) for line in result.stderr.splitlines()) == 1
     assert cause in result.stderr
     assert sorted(folder.rglob("*")) == before

@@ -27,9 +27,11 @@ function sortTable(heading, order) {
   const cell = (row) => row.cells[heading.cellIndex];
   // Rows without a rank never rise above those with one, and empty cells go last.
   const tier = (row) => 2 * row.classList.contains("unranked") + (cell(row).dataset.value === "");
+  // Without the marks that follow a method's name.
+  const name = (each) => (each.querySelector("a") ?? each).textContent;
   const compare = (a, b) =>
     a.dataset.value === undefined
-      ? a.textContent.localeCompare(b.textContent, "en", { numeric: true })
+      ? name(a).localeCompare(name(b), "en", { numeric: true })
       : a.dataset.value - b.dataset.value || 0;
   body.append(
     ...[...body.rows].sort((a, b) => tier(a) - tier(b) || sign * compare(cell(a), cell(b))),
