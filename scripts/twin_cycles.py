@@ -2,6 +2,7 @@
 
 python scripts/twin_cycles.py FOLDER
 procam import compennet FOLDER --out DATA
+procam bench DATA --method twin --method compenhr --convention paper --steps 600 --seeds 3 --out RUN
 
 Cycles renders every frame. The projector adds white, as one with a clear segment in its colour
 wheel does. The lamp flickers. The camera saturates colours, sharpens, and stores JPEG files.
