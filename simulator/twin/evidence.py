@@ -15,7 +15,7 @@ MIN_PAIRS = 8
 MAX_PAIRS = 256
 """With a dozen unknowns a pixel, more would gain under 0.2 dB."""
 MAX_HELD_PIXELS = 2**28
-"""Large frames are fitted from fewer pairs, which bounds the memory at a few GB."""
+"""Large frames are fitted from fewer pairs, which holds these under 2 GB. The fit needs more."""
 TOP_LEVEL = 255 * 16
 """Captures are held at 12 bits, on a scale that keeps 8-bit codes exact."""
 USUAL_GAMMA = 2.2
