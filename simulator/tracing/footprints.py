@@ -4,6 +4,7 @@ Light that has fanned out over a distance carries no detail much finer than that
 path's *spread* adds up each segment's length times the angle of the fan so far.
 """
 
+import math
 from dataclasses import dataclass
 
 import drjit as dr
@@ -28,6 +29,8 @@ GRAIN = 1 / 256
 """A path that would add more than this share of white to a pixel is spread over a larger cell."""
 MATTE_SPECK_COARSENING = 2
 """Only light between matte surfaces is smooth enough to gain from more."""
+AMBIENT_SIDE_PX = 64
+"""Ambient light's finest cell is one pixel at this size, and doubles at four times the side."""
 NORMAL_STEPS = 2.9
 DEPTH_STEPS_PER_OCTAVE = 8
 
@@ -106,9 +109,19 @@ class Pooling:
         """``white`` is the typical radiance of a white surface under the projector."""
         self._receivers, self._sources = _Cells(receivers), _Cells(sources)
         self._per_grain = number(effort / (GRAIN * white))
+        side_px = math.sqrt(receivers.width_px * receivers.height_px)
+        level = math.floor(math.log2(side_px / (AMBIENT_SIDE_PX * effort)) / 2 + 0.25)
+        self._ambient_px = number(2 ** max(level, 0))
 
-    def node(self, receiver: End, spread_m: Array, dither: Array) -> Array:
-        return self._node(receiver, receiver.cell_px(spread_m), dither)
+    def ambient_node(self, receiver: End, spread_m: Array, dither: Array) -> Array:
+        """On a matte surface, one of two fine levels, since a single image needs no pooling.
+
+        Coarser cells would blur the shading of folds, and each level that a pixel's paths are
+        dealt to undoes some of their stratification.
+        """
+        cell_px = receiver.cell_px(spread_m)
+        matte_px = dr.clip(cell_px, self._ambient_px, 2 * self._ambient_px)
+        return self._node(receiver, dr.select(receiver.lobe == DIFFUSE, matte_px, cell_px), dither)
 
     def link(
         self, receiver: End, source: End, spread_m: Array, light: Array, dither: Array

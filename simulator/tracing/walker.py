@@ -221,5 +221,6 @@ class Walker:
         return lobe
 
     def _add_ambient(self, path: Path, ambient: Table, active: Array) -> None:
-        node = self._pooling.node(path.start, path.ambient_spread_m, path.sample.stratified[6])
+        dither = path.sample.stratified[6]
+        node = self._pooling.ambient_node(path.start, path.ambient_spread_m, dither)
         ambient.add_light(node, path.ambient, path.sample.sign, active & dr.any(path.ambient != 0))
