@@ -33,12 +33,12 @@ class Rates(NamedTuple):
     peak_bytes: float
 
 
-OPAQUE = Rates(50e-6, 290, 120, 1500)
-TRANSLUCENT = Rates(100e-6, 440, 210, 2400)
+OPAQUE = Rates(42e-6, 290, 120, 1500)
+TRANSLUCENT = Rates(85e-6, 440, 210, 2400)
 LARGE_PIXELS = 512 * 512
 """Smaller frames get more paths for each pixel, and hold more links."""
 SETUP_S, SETUP_BYTES, PROCESS_BYTES = 0.7, 150e3, 1.1e9
-CAPTURE_S, DRAW_S, PATH_S = 120e-9, 40e-9, 0.5e-6
+CAPTURE_S, DRAW_S, PATH_S = 70e-9, 20e-9, 0.5e-6
 """For each pixel of a capture, for each of an input, and for each sample of a per-frame render."""
 PATTERN_CAPTURES, PATTERN_LINEARS = 53, 21
 PEAK_BYTES_PER_TEXEL, PEAK_BYTES_PER_MESH_BYTE = 40, 40
