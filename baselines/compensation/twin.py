@@ -101,7 +101,7 @@ class TwinCompensator:
         for few in data.batches(FRAMES - real):
             images = to_array(data.train[few % len(data.train)][0], np.uint8)
             varied = np.stack([recolour(shifted(image, rng), rng) for image in images])
-            inputs = to_tensor(varied).to(data.training.device)
+            inputs = to_tensor(varied, data.training.device)
             yield inputs, self.inverse.rig.capture(inputs, seed, int(few[0])) * data.mask
 
     @torch.no_grad()

@@ -79,7 +79,7 @@ app.command()(doctor.doctor)
 
 
 def main() -> None:
-    # Importing torch makes a million objects, which the default would search again and again.
+    # Importing torch makes so many objects that the default would search them again and again.
     gc.set_threshold(50_000)
     share_one_heap()
     try:

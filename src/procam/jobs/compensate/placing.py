@@ -69,7 +69,7 @@ class Placer:
         resize = ImageOps.fit if self._fit == "crop" else Image.Image.resize
         # By Pillow, so that a large photo is never held as floats.
         small = resize(image, (area.width, area.height), Image.Resampling.BILINEAR)
-        return area.frame(to_tensor(np.asarray(small)[None]).to(self._mask.device), (rows, columns))
+        return area.frame(to_tensor(np.asarray(small)[None], self._mask.device), (rows, columns))
 
 
 def _lies_in(path: Path, folder: Path) -> bool:

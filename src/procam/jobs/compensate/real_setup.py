@@ -39,7 +39,7 @@ class RealSetup:
         frames = CaptureReader.of(self.files, self.input_size).stack(self.files)
         name = self.files[0].parent
         check_levels(name, dict(zip(LEVELS, frames, strict=False)), bits_known=False)
-        references, outlines = to_tensor(frames).to(device).tensor_split([len(LEVELS)])
+        references, outlines = to_tensor(frames, device).tensor_split([len(LEVELS)])
         black, self.surface, white = references.split(1)
         self.mask = find_mask(str(name), white, black, lambda: outlines if len(outlines) else None)
 
